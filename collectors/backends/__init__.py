@@ -1,0 +1,50 @@
+"""Backends: where a runtime's work happens. To add one, write its class and list it here."""
+
+import importlib
+
+from .base import Backend, Context, UnavailableError
+
+__all__ = ["Backend", "Context", "UnavailableError"]
+
+_TORCH = "torch_devices:"
+_CLASSES = {
+    "torch": {
+        "cpu": _TORCH + "Cpu",
+        "cuda": _TORCH + "Cuda",
+    },
+    "onnxruntime": {
+        "cpu": "onnx_native:Cpu",
+    },
+}
+# The others are slow to start or need setting up, so they run only when asked for.
+_DEFAULTS = ("cpu", "cuda", "xpu", "mps", "webgpu")
+
+
+def kind_of(device: str) -> str:
+    """`cuda` for `cuda:1`."""
+    return device.partition(":")[0]
+
+
+def targets() -> list[tuple[str, str]]:
+    return [(runtime, device) for runtime, devices in _CLASSES.items() for device in devices]
+
+
+def _classes(runtime: str) -> dict[str, str]:
+    # Any other runtime has the plain CPU, and torch's names for GPUs.
+    return _CLASSES.get(runtime) or _CLASSES["torch"] | {"cpu": "base:Backend"}
+
+
+def serves(runtime: str, device: str) -> bool:
+    return kind_of(device) in _classes(runtime)
+
+
+def default_devices(runtime: str) -> list[str]:
+    return [device for device in _classes(runtime) if device in _DEFAULTS]
+
+
+def open_backend(runtime: str, device: str, context: Context) -> Backend:
+    module, _, name = _classes(runtime)[kind_of(device) or "cpu"].partition(":")
+    backend: Backend = getattr(importlib.import_module(f".{module}", __name__), name)(
+        device, context
+    )
+    return backend

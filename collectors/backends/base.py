@@ -1,0 +1,85 @@
+"""The interface of every backend, and the plain CPU."""
+
+import ctypes
+import importlib
+import re
+import resource
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..worker import stopwatch
+
+
+class UnavailableError(Exception):
+    """The device cannot run this here. The message says what would make it."""
+
+
+@dataclass(frozen=True)
+class Context:
+    threads: int
+    cache: Path
+    root: Path
+
+    def resolve(self, path: str) -> Path:
+        """A path from the config, which starts at the config's folder."""
+        return self.root / Path(path).expanduser()
+
+
+def require(module: str, install: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if error.name != module.partition(".")[0]:
+            raise
+        raise UnavailableError(f"{error.name} is not installed: {install}") from None
+
+
+class Backend:
+    """Creating one raises `UnavailableError` unless the device really works."""
+
+    name = "CPU"
+
+    def __init__(self, device: str, context: Context) -> None:
+        self.device = device
+        self.context = context
+
+    def begin(self) -> None:
+        """Forget the previous case, and its peak memory."""
+        with suppress(OSError, AttributeError):  # only Linux with glibc has both
+            ctypes.CDLL(None).malloc_trim(0)
+        with suppress(OSError):
+            Path("/proc/self/clear_refs").write_text("5")
+
+    def synchronizer(self) -> Callable[[], object] | None:
+        """What waits for queued work. A workload may use a GPU without declaring it."""
+        torch = sys.modules.get("torch")
+        for gpu in (getattr(torch, name, None) for name in ("cuda", "xpu")):
+            if gpu and gpu.is_initialized():
+                return gpu.synchronize  # type: ignore[no-any-return]
+        mps = getattr(torch, "mps", None)
+        return mps.synchronize if mps and mps.is_available() else None
+
+    def time(self, step: Callable[[], Any], wait: stopwatch.Wait | None, calls: int) -> float:
+        return stopwatch.time_calls(step, wait, calls)
+
+    def verify(self, step: Callable[[], Any]) -> None:
+        """Raise unless the step's work runs on this device."""
+
+    def peak_memory(self) -> int:
+        """Bytes, or 0 where they cannot be known."""
+        if sys.platform != "linux":
+            return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+        return int(peak[1]) * 1024 if peak else 0
+
+    def environment(self) -> dict[str, str]:
+        """Names, versions and settings that could explain a step in the series."""
+        return {}
+
+    def session(self, model: Path) -> Any:
+        """Load an ONNX model on this device."""
+        raise TypeError('only a workload with runtime="onnxruntime" can load ONNX models')

@@ -1,0 +1,67 @@
+"""ONNX Runtime in this process."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from .base import Backend, Context, require
+
+Feed = Mapping[str, Any]
+
+
+class Session:
+    """A loaded model."""
+
+    def __init__(self, backend: "Cpu", session: Any) -> None:
+        self._backend = backend
+        self._session = session
+
+    def step(
+        self, feeds: Sequence[Feed], read: str, carry: Mapping[str, str] | None = None
+    ) -> Callable[[], Any]:
+        """A step that runs the model once per feed, and returns the last output called `read`.
+
+        `read` comes back to the host after every run, which also waits for the device. `carry`
+        maps outputs to the inputs that they become in the next run; they stay on the device.
+        """
+        if not carry:
+            return lambda: [self._session.run([read], feed)[0] for feed in feeds][-1]
+
+        def run() -> Any:
+            carried: dict[str, Any] = {}
+            for feed in feeds:
+                binding = self._session.io_binding()
+                for name, array in feed.items():
+                    binding.bind_cpu_input(name, array)
+                for name, value in carried.items():
+                    binding.bind_ortvalue_input(name, value)
+                binding.bind_output(read)
+                for name in carry:
+                    binding.bind_output(name, *self._backend.memory)
+                self._session.run_with_iobinding(binding)
+                output, *kept = binding.get_outputs()
+                carried = dict(zip(carry.values(), kept, strict=True))
+            return output.numpy()
+
+        return run
+
+
+class Cpu(Backend):
+    # Where carried outputs live: ONNX Runtime's device type and number.
+    memory: tuple[str, int] = ("cpu", 0)
+
+    def __init__(self, device: str, context: Context) -> None:
+        super().__init__(device, context)
+        self.ort = require("onnxruntime", 'pip install "paceline[embedding]"')
+
+    def options(self) -> Any:
+        options = self.ort.SessionOptions()
+        options.intra_op_num_threads = self.context.threads
+        options.log_severity_level = 3
+        return options
+
+    def load(self, model: Path, options: Any) -> Any:
+        return self.ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+    def session(self, model: Path) -> Session:
+        return Session(self, self.load(model, self.options()))

@@ -1,0 +1,78 @@
+"""torch's devices."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .base import Backend, Context, UnavailableError, require
+
+_INSTALL = 'pip install "paceline[cnn]"'
+
+
+class Cpu(Backend):
+    def __init__(self, device: str, context: Context) -> None:
+        super().__init__(device, context)
+        self.torch = require("torch", _INSTALL)
+        self.torch.set_num_threads(context.threads)
+
+
+class Gpu(Cpu):
+    """A device with a module of its own, such as `torch.cuda`."""
+
+    needs: str
+
+    def __init__(self, device: str, context: Context) -> None:
+        super().__init__(device, context)
+        kind, _, index = device.partition(":")
+        self.index = int(index or 0)
+        self.module = getattr(self.torch, kind)
+        if not self.module.is_available():
+            raise UnavailableError(f"torch finds no {kind} device; it needs {self.needs}")
+        if self.index >= self.module.device_count():
+            raise UnavailableError(f"there are only {self.module.device_count()} {kind} devices")
+        self._resting = 0
+        self.select()
+
+    def select(self) -> None:
+        self.module.set_device(self.index)
+        self.name = self.module.get_device_name(self.index)
+
+    def begin(self) -> None:
+        self.module.empty_cache()
+        self.module.reset_peak_memory_stats()
+        self._resting = self.module.memory_allocated()
+
+    def synchronizer(self) -> Callable[[], object]:
+        return self.module.synchronize  # type: ignore[no-any-return]
+
+    def verify(self, step: Callable[[], Any]) -> None:
+        if not self.peak_memory():
+            raise UnavailableError(f"the workload put no torch tensor on {self.device}")
+
+    def peak_memory(self) -> int:
+        # Libraries keep workspaces from earlier cases; those are not this case's.
+        return int(self.module.max_memory_allocated()) - self._resting
+
+    def environment(self) -> dict[str, str]:
+        return {"device name": self.name}
+
+
+class Cuda(Gpu):
+    """NVIDIA GPUs, and AMD's through ROCm."""
+
+    needs = "an NVIDIA or AMD GPU, its driver, and a CUDA or ROCm build of torch"
+
+    def environment(self) -> dict[str, str]:
+        version, cudnn = self.torch.version, self.torch.backends.cudnn
+        return super().environment() | {
+            "ROCm" if version.hip else "CUDA": str(version.hip or version.cuda),
+            "cuDNN": str(cudnn.version()),
+            "cuDNN benchmark": str(cudnn.benchmark),
+            "TF32 convolutions": str(_uses_tf32(getattr(cudnn, "conv", cudnn))),
+            "TF32 matmul": str(_uses_tf32(self.torch.backends.cuda.matmul)),
+        }
+
+
+def _uses_tf32(settings: Any) -> bool:
+    # From torch 2.9 on, reading `allow_tf32` raises once `fp32_precision` has been set.
+    precision = getattr(settings, "fp32_precision", None)
+    return bool(settings.allow_tf32 if precision is None else precision == "tf32")

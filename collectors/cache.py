@@ -1,0 +1,52 @@
+"""The cache of checkouts, builds and models, and its size bound."""
+
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+import platformdirs
+
+from .files import try_lock
+
+MAX_BYTES = 30 * 2**30
+# Each entry of these folders can be deleted on its own.
+SHELVES = ("slots", "builds", "submodules", "models", "runtimes", "shipped")
+
+
+def location() -> Path:
+    chosen = os.environ.get("PACELINE_CACHE")
+    return Path(chosen or platformdirs.user_cache_dir("paceline")).resolve()
+
+
+def lock_of(entry: Path) -> Path:
+    return entry.parent.parent / "locks" / entry.name
+
+
+def touch(entry: Path) -> None:
+    """Mark an entry as just used."""
+    os.utime(entry)
+
+
+def size(entry: Path) -> int:
+    files = (Path(parent, name) for parent, _, names in os.walk(entry) for name in names)
+    return sum(file.lstat().st_size for file in files)
+
+
+def trim(folder: Path, limit: int = MAX_BYTES) -> int:
+    """Delete the least recently used entries until `limit` bytes are left. Returns bytes freed."""
+    shutil.rmtree(folder / "trash", ignore_errors=True)
+    entries = [entry for shelf in SHELVES for entry in (folder / shelf).glob("*/")]
+    try:
+        sizes = {entry: size(entry) for entry in sorted(entries, key=lambda e: e.stat().st_mtime)}
+    except FileNotFoundError:  # another run is changing the cache, and trims it when it ends
+        return 0
+    excess, freed = sum(sizes.values()) - limit, 0
+    for entry, used in sizes.items():
+        if (freed < excess or not limit) and (lock := try_lock(lock_of(entry))):
+            with lock:
+                # Moved first, so that a kill leaves no half entry in place.
+                (folder / "trash").mkdir(exist_ok=True)
+                shutil.rmtree(entry.replace(folder / "trash" / secrets.token_hex(6)), True)
+            freed += used
+    return freed

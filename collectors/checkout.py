@@ -1,0 +1,128 @@
+"""Puts a commit's files in a folder of Paceline's own, leaving the user's repository as it is."""
+
+import hashlib
+import os
+import posixpath
+import shutil
+from pathlib import Path
+
+from .git import Git, GitError
+
+# Untracked files that an uncommitted edit may need. Build products stay behind: a stale one
+# would look newer than its source.
+_SOURCE_SUFFIXES = frozenset(
+    ".py .pyi .pyx .pxd .c .cc .cpp .cxx .h .hpp .cu .cuh .cl .wgsl .metal .rs .cmake".split()  # noqa: SIM905
+)
+_PLAIN_INDEX = ("core.sparseCheckout", "core.splitIndex", "core.fsmonitor", "index.sparse")
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def check_out(source: Git, commit: str, tree: Path, mirrors: Path, *, for_build: bool) -> None:
+    """Make `tree` hold `commit`. Unchanged files keep their times, so builds stay incremental."""
+    own = Git(tree)
+    if not (tree / ".git").is_dir():
+        tree.mkdir(parents=True, exist_ok=True)
+        own("init", "-q", "--template=")
+    (tree / ".git/objects/info/alternates").write_text(f"{source.path('objects')}\n")
+    before = _submodules(own)
+    # The source repository does the checkout: it knows its filters and where missing blobs are.
+    writer = Git(
+        tree,
+        GIT_DIR=source("rev-parse", "--absolute-git-dir"),
+        GIT_WORK_TREE=str(tree),
+        GIT_INDEX_FILE=str(tree / ".git/index"),
+    )
+    plain = [part for key in _PLAIN_INDEX for part in ("-c", f"{key}=false")]
+    writer.maybe(*plain, "update-index", "-q", "--refresh")
+    writer(*plain, "read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
+    (tree / ".git/HEAD").write_text(f"{commit}\n")
+    # Python trusts a .pyc whose source has the same size and the same second.
+    own("clean", "-qxdf", *(["--", ":(glob)**/__pycache__/**"] if for_build else []))
+    if for_build:
+        _copy_tags(source, tree)
+    after = _submodules(own)
+    for path in before.keys() - after.keys():
+        remove(tree / path / ".git")
+        own("--literal-pathspecs", "clean", "-qxdf", "--", path)
+    for path, pinned in after.items():
+        if holder := _submodule_source(source, own, path, pinned, mirrors):
+            check_out(holder, pinned, tree / path, mirrors, for_build=for_build)
+
+
+def _copy_tags(source: Git, tree: Path) -> None:
+    """Builds often take their version from `git describe`."""
+    tags = source("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
+    (tree / ".git/packed-refs").write_bytes(os.fsencode(tags + "\n" if tags else ""))
+    if (shallow := source.path("shallow")).exists():
+        shutil.copyfile(shallow, tree / ".git/shallow")
+
+
+def _submodules(git: Git) -> dict[str, str]:
+    entries = (entry.split("\t", 1) for entry in git.names("ls-files", "-z", "--stage"))
+    return {path: info.split()[1] for info, path in entries if info.startswith("160000")}
+
+
+def _submodule_source(source: Git, own: Git, path: str, commit: str, mirrors: Path) -> Git | None:
+    """A repository that has the submodule's commit: the user's copy, else a cached clone."""
+    listed = own.maybe("config", "-z", "-f", ".gitmodules", "--list") or ""
+    settings = dict(entry.split("\n", 1) for entry in listed.split("\0") if "\n" in entry)
+    key = next((k[:-5] for k, v in settings.items() if k.endswith(".path") and v == path), None)
+    if key is None:
+        return None
+    if (source.folder / path / ".git").exists() and Git(source.folder / path).find(commit):
+        return Git(source.folder / path)
+    url = source.maybe("config", f"{key}.url") or settings.get(f"{key}.url", "")
+    if url.startswith(("./", "../")):
+        origin = source.maybe("config", "remote.origin.url") or str(source.folder)
+        scheme, colon, rest = origin.rpartition("://" if "://" in origin else ":")
+        url = scheme + colon + posixpath.normpath(f"{rest}/{url}")
+    mirror = Git(mirrors / hashlib.sha256(url.encode()).hexdigest()[:16])
+    if not (mirror.folder / "config").exists():
+        mirror.folder.mkdir(parents=True, exist_ok=True)
+        mirror("init", "-q", "--bare")
+    if not mirror.find(commit):
+        mirror("config", "remote.origin.url", url)
+        mirror("fetch", "-q", "origin", "+refs/heads/*:refs/heads/*")
+    if not mirror.find(commit) and mirror.maybe("fetch", "-q", "origin", commit) is None:
+        raise GitError(f"submodule {path} has no commit {commit}")
+    return mirror
+
+
+def edited_files(git: Git, ignored: tuple[str, ...] = ()) -> list[str]:
+    """Tracked files that differ from HEAD, outside the `ignored` folders."""
+    entries = git.names(
+        "status", "-z", "--no-renames", "--untracked-files=no", "--ignore-submodules=untracked"
+    )
+    return [entry[3:] for entry in entries if not entry[3:].startswith(ignored)]
+
+
+def copy_edits(source: Git, tree: Path, ignored: tuple[str, ...] = ()) -> list[Path]:
+    """Lay the working tree's uncommitted edits over a checkout of HEAD. Returns what it wrote."""
+    untracked = source.names("ls-files", "-z", "--others", "--exclude-standard")
+    new_sources = [
+        name
+        for name in untracked
+        if Path(name).suffix in _SOURCE_SUFFIXES
+        and not name.startswith(ignored)
+        and "/site-packages/" not in name
+    ]
+    written = []
+    for name in edited_files(source, ignored) + new_sources:
+        edited, target = source.folder / name, tree / name
+        if (edited / ".git").exists():
+            inner = Git(edited)
+            check_out(inner, inner.resolve("HEAD"), target, tree.parent / "mirrors", for_build=True)
+            written += copy_edits(inner, target)
+            continue
+        remove(target)
+        if edited.is_file() or edited.is_symlink():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(edited, target, follow_symlinks=False)
+            written.append(target)
+    return written

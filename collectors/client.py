@@ -1,0 +1,123 @@
+"""The harness's end of a worker process."""
+
+import json
+import select
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+from types import TracebackType
+from typing import Any, Self
+
+from .errors import InputError, OperationError
+from .process import Child
+from .slots import Build
+
+_BOOT = Path(__file__).parent / "worker/boot.py"
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "RAYON_NUM_THREADS",
+)
+_POLL = 0.5
+
+
+class CaseError(OperationError):
+    """A case raised, crashed or ran out of time."""
+
+
+class SkippedError(CaseError):
+    """A case cannot run here."""
+
+
+def thread_variables(threads: int) -> dict[str, str]:
+    return dict.fromkeys(_THREAD_VARIABLES, str(threads))
+
+
+class Worker:
+    """A fresh process that runs a build's workloads, one request at a time."""
+
+    def __init__(self, build: Build) -> None:
+        project = build.project
+        self._build = build
+        self._remaining = project.timeout
+        settings = {
+            "repository": str(project.repository),
+            "root": str(project.root),
+            "tree": str(build.tree),
+            "folder": str(build.folder),
+            "built": bool(build.environment),
+            "sources": project.sources,
+            "params": project.params,
+            "quick": project.quick,
+            "threads": project.thread_count,
+            "cache": str(project.cache),
+        }
+        self._child = Child(
+            [build.python, "-P", str(_BOOT), json.dumps(settings)],
+            build.folder,
+            build.variables() | thread_variables(project.thread_count),
+            subprocess.PIPE,
+        )
+
+    def restart_clock(self) -> None:
+        """Give the next case the whole time limit."""
+        self._remaining = self._build.project.timeout
+
+    def ask(self, command: str, **arguments: Any) -> Any:
+        self.send(command, **arguments)
+        return self.receive()
+
+    def send(self, command: str, **arguments: Any) -> None:
+        assert self._child.process.stdin
+        with suppress(BrokenPipeError):  # receive() says how it died
+            self._child.process.stdin.write(json.dumps([command, arguments]).encode() + b"\n")
+
+    def receive(self) -> Any:
+        outcome, value = json.loads(self._read_line())
+        if outcome == "ok":
+            return value
+        error = {"input": InputError, "skipped": SkippedError}.get(outcome, CaseError)
+        raise error(self._build.scrub(value))
+
+    def _read_line(self) -> bytes:
+        process = self._child.process
+        assert process.stdout
+        deadline = time.monotonic() + self._remaining
+        line = b""
+        while not line.endswith(b"\n"):
+            self._remaining = deadline - time.monotonic()
+            if self._remaining <= 0:
+                limit = self._build.project.timeout
+                raise CaseError(f"timed out after {limit:g} s; `timeout` in the config sets this")
+            readable = select.select([process.stdout], [], [], min(_POLL, self._remaining))[0]
+            chunk = process.stdout.read(65536) if readable else b""
+            # A forked child can hold the pipe open after the worker has died.
+            if not chunk and (readable or process.poll() is not None):
+                cause = self._child.wait(5) or "exited without an answer"
+                raise CaseError(self._build.scrub(f"the worker {cause}"))
+            line += chunk
+        self._remaining = deadline - time.monotonic()
+        return line
+
+    def pause(self) -> None:
+        """Freeze every thread, so that spinning pools cannot compete with another worker."""
+        self._child.signal(signal.SIGSTOP)
+
+    def resume(self) -> None:
+        self._child.signal(signal.SIGCONT)
+
+    def stop(self) -> None:
+        self._child.stop()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self.stop()

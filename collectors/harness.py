@@ -1,0 +1,98 @@
+"""Measures jobs in several fresh processes each."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from statistics import median_low
+from typing import Any
+
+import msgspec
+
+from . import sampling
+from .client import CaseError, SkippedError, Worker
+from .machine import gpu_driver
+from .plan import Job
+from .project import Project
+from .record import Case, Check, Setup
+from .slots import Build
+
+# Told which job a process is about to measure.
+Progress = Callable[[Job], None]
+
+
+def effort_of(project: Project) -> sampling.Effort:
+    return sampling.QUICK if project.quick else sampling.FULL
+
+
+def measure(build: Build, jobs: list[Job], progress: Progress) -> Iterator[tuple[Case, Setup]]:
+    """Yields a case each time a process adds to it; the last one of a series is complete."""
+    yield from ((job.case, job.setup) for job in jobs if job.case.status != "ok")
+    runnable = [job for job in jobs if job.case.status == "ok"]
+    # One workload's cases share a process, so a runtime loads once. Two workloads never do:
+    # one's global state would move the other's times.
+    for _, group in itertools.groupby(runnable, lambda job: (job.source, job.case.name, job.setup)):
+        yield from _measure_group(build, list(group), progress)
+
+
+def _measure_group(
+    build: Build, jobs: list[Job], progress: Progress
+) -> Iterator[tuple[Case, Setup]]:
+    effort = effort_of(build.project)
+    tallies = [Tally(job) for job in jobs]
+    for _ in range(effort.processes):
+        worker = None
+        try:
+            for tally in [tally for tally in tallies if tally.case.status == "ok"]:
+                progress(tally.job)
+                worker = worker or Worker(build)
+                try:
+                    _measure_once(worker, tally, effort, build)
+                except CaseError as error:
+                    tally.end(error)
+                    # Its device or heap may be in any state now.
+                    worker.stop()
+                    worker = None
+                yield tally.case, tally.setup
+        finally:
+            if worker:
+                worker.stop()
+
+
+def _measure_once(worker: Worker, tally: "Tally", effort: sampling.Effort, build: Build) -> None:
+    worker.restart_clock()
+    worker.ask("start", **tally.job.address())
+
+    def timer(calls: int) -> float:
+        return float(worker.ask("time", calls=calls))
+
+    calls = sampling.warm_up(timer, effort)
+    samples = sampling.take_samples(timer, calls, effort)
+    report = worker.ask("finish", check=not tally.case.samples)
+    tally.add(samples, calls, report, build)
+
+
+class Tally:
+    """A case as its processes report on it."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.case = msgspec.structs.replace(job.case, samples=[])
+        self.setup = job.setup
+        self._memory: list[int] = []
+
+    def add(self, samples: list[float], calls: int, report: dict[str, Any], build: Build) -> None:
+        self._memory.append(report["memory"])
+        self.case.samples.append(samples)
+        self.case.calls = calls
+        self.case.memory = median_low(self._memory)
+        self.case.notes = {key: build.scrub(text) for key, text in report["notes"].items()}
+        if report["check"]:
+            self.case.check = check = msgspec.convert(report["check"], Check)
+            check.reason = build.scrub(check.reason)
+        if len(self.case.samples) == 1:
+            environment = dict(report["environment"])
+            if self.setup.device not in ("cpu", "wasm") and gpu_driver():
+                environment["GPU driver"] = gpu_driver()
+            self.setup = msgspec.structs.replace(self.setup, environment=environment)
+
+    def end(self, error: Exception) -> None:
+        self.case = self.job.ended(error, skipped=isinstance(error, SkippedError))

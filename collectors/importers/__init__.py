@@ -1,0 +1,1 @@
+"""Readers for the files that other benchmark tools write."""

@@ -1,0 +1,70 @@
+"""Keeps the cases of an unfinished run on disk, so that a kill loses none of them."""
+
+import secrets
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+import msgspec
+
+from . import store
+from .files import try_lock, write_whole
+from .record import Case, Run, Setup, series_name
+
+FOLDER = ".journal"
+
+
+class Journal:
+    """One line for the run's header, then one per measured case. Leaving it saves the run."""
+
+    def __init__(self, results: Path, header: Run) -> None:
+        write_whole(results / FOLDER / ".gitignore", b"*\n")
+        self._results = results
+        self._path = results / FOLDER / f"{secrets.token_hex(8)}.jsonl"
+        file = try_lock(self._path, wait=True)
+        assert file is not None
+        self._file = file
+        self._append(header)
+
+    def add(self, case: Case, setup: Setup) -> None:
+        """Record a case; a later entry for the same series replaces it."""
+        self._append((case, setup))
+
+    def _append(self, entry: object) -> None:
+        self._file.write(msgspec.json.encode(entry) + b"\n")
+        self._file.flush()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        with self._file:
+            _settle(self._results, self._path)
+
+
+def _settle(results: Path, path: Path) -> None:
+    # What follows the last newline is a write that was cut short.
+    lines = path.read_bytes().split(b"\n")[:-1]
+    if len(lines) > 1:
+        run = store.decode(lines[0])
+        entries = (msgspec.json.decode(line, type=tuple[Case, Setup]) for line in lines[1:])
+        for case, setup in {series_name(*entry): entry for entry in entries}.values():
+            case.setup = run.setup_index(setup)
+            run.cases.append(case)
+        store.save(results, run)
+    path.unlink()
+
+
+def recover(results: Path) -> None:
+    """Save what killed runs had finished. The journals of live runs are locked, and left alone."""
+    for path in (results / FOLDER).glob("*.jsonl"):
+        # An empty journal may belong to a run that is about to lock it.
+        if path.stat().st_size and (lock := try_lock(path)):
+            with lock:
+                try:
+                    _settle(results, path)
+                except (store.UnreadableError, msgspec.DecodeError):
+                    # Left where readers name it, so that damage neither hides nor blocks.
+                    path.replace(results / f"damaged-journal-{path.stem}.json")

@@ -1,0 +1,134 @@
+"""Finds the cases that a run should measure."""
+
+import re
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from .client import CaseError, Worker
+from .errors import InputError
+from .record import Case, Setup, Status, series_name
+from .slots import Build
+
+
+class Job(msgspec.Struct):
+    """A case yet to be measured. One that cannot be has its status and reason already."""
+
+    source: str
+    case: Case
+    setup: Setup
+
+    @property
+    def series(self) -> str:
+        return series_name(self.case, self.setup)
+
+    @property
+    def is_stand_in(self) -> bool:
+        """Whether it stands for the unknown cases of a file that did not load."""
+        return self.case.status == "failed"
+
+    def address(self) -> dict[str, Any]:
+        """What a worker needs to find the case again."""
+        return {
+            "source": self.source,
+            "name": self.case.name,
+            "runtime": self.setup.runtime,
+            "device": self.setup.device,
+            "params": self.case.params,
+        }
+
+    def ended(self, error: Exception, *, skipped: bool = False) -> Case:
+        status: Status = "skipped" if skipped else "failed"
+        return msgspec.structs.replace(self.case, status=status, reason=str(error))
+
+
+def matches(pattern: str, name: str) -> bool:
+    """Only `*` is special: series names are full of brackets."""
+    return bool(re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), name, re.DOTALL))
+
+
+def unloadable(source: str, reason: str) -> Job:
+    return Job(source, Case(Path(source).name, status="failed", reason=reason), Setup())
+
+
+class _Asker(ExitStack):
+    """One worker for many questions, replaced when a question kills it."""
+
+    def __init__(self, build: Build) -> None:
+        super().__init__()
+        self._build = build
+        self._worker: Worker | None = None
+
+    def ask(self, command: str, **arguments: Any) -> Any:
+        self._worker = self._worker or self.enter_context(Worker(self._build))
+        self._worker.restart_clock()
+        try:
+            return self._worker.ask(command, **arguments)
+        except CaseError:
+            self._worker.stop()
+            self._worker = None
+            raise
+
+
+def probe(build: Build, targets: Iterable[tuple[str, str]]) -> dict[tuple[str, str], Any]:
+    """Per runtime and device: `{"name": ...}` if it works here, else `{"problem": ...}`."""
+    with _Asker(build) as asker:
+        return {target: _probe(asker, *target) for target in targets}
+
+
+def _probe(asker: _Asker, runtime: str, device: str) -> dict[str, str]:
+    try:
+        return dict(asker.ask("probe", runtime=runtime, device=device))
+    except CaseError as error:
+        return {"problem": str(error)}
+
+
+def discover(build: Build) -> list[Job]:
+    project = build.project
+    jobs: list[Job] = []
+    with _Asker(build) as asker:
+        for source in project.sources:
+            try:
+                found = asker.ask("cases", source=source, devices=project.devices)
+            except CaseError as error:
+                jobs.append(unloadable(source, str(error)))
+            else:
+                jobs += _selected(msgspec.convert(found, list[Job]), project.selection)
+        runnable = [job for job in jobs if job.case.status == "ok" and job.setup.device]
+        targets = dict.fromkeys((job.setup.runtime, job.setup.device) for job in runnable)
+        problems = {target: _probe(asker, *target).get("problem") for target in targets}
+    for job in runnable:
+        if problem := problems[job.setup.runtime, job.setup.device]:
+            job.case.status, job.case.reason = "skipped", build.scrub(problem)
+    if not project.devices:  # nobody asked for the devices that this machine lacks
+        jobs = [job for job in jobs if job.case.status != "skipped" or job.setup.device == "cpu"]
+    _validate(jobs, project.selection)
+    return jobs
+
+
+def _wanted(job: Job, pattern: str) -> bool:
+    return pattern == job.source or matches(pattern, job.case.name) or matches(pattern, job.series)
+
+
+def _selected(jobs: list[Job], selection: tuple[str, ...]) -> list[Job]:
+    return [job for job in jobs if not selection or any(_wanted(job, p) for p in selection)]
+
+
+def _validate(jobs: list[Job], selection: tuple[str, ...]) -> None:
+    seen: dict[str, Job] = {}
+    for job in jobs:
+        if (first := seen.setdefault(job.series, job)) is not job:
+            raise InputError(
+                f"{job.series} is declared twice, in {first.source} and {job.source}; "
+                "give one of them another `name`"
+            )
+    if any(job.is_stand_in for job in jobs):
+        return
+    for pattern in selection:
+        if not any(_wanted(job, pattern) for job in jobs):
+            raise InputError(f"no workload matches {pattern!r}; `paceline list` shows them")
+    if not jobs:
+        raise InputError("no workload can run here; `paceline list` shows why")

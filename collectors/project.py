@@ -1,0 +1,74 @@
+"""What to measure and how: the settings that every commit of a run shares."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from . import cache
+from .checkout import edited_files
+from .git import Git
+from .machine import anonymous_id, this_machine, usable_cores
+from .record import FORMAT, Run
+
+BUILT_INS = ("embedding", "cnn", "audio", "llm")
+DEFAULT_TIMEOUT = 600.0
+# Beyond this, small steps get slower and noisier.
+_MAX_DEFAULT_THREADS = 8
+
+
+@dataclass(frozen=True)
+class Revision:
+    """A commit, or with `dirty`, HEAD under the working tree's uncommitted edits."""
+
+    commit: str
+    dirty: bool = False
+
+    def __str__(self) -> str:
+        return self.commit[:8] + " with uncommitted edits" * self.dirty
+
+
+@dataclass(frozen=True)
+class Project:
+    repository: Path
+    root: Path
+    sources: tuple[str, ...] = ()
+    selection: tuple[str, ...] = ()
+    params: dict[str, dict[str, Any]] = field(default_factory=dict)
+    devices: tuple[str, ...] = ()
+    build: str = ""
+    threads: int = 0
+    timeout: float = DEFAULT_TIMEOUT
+    quick: bool = False
+    label: str = ""
+    cache: Path = field(default_factory=cache.location)
+
+    @property
+    def results(self) -> Path:
+        return self.root / "results"
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """Folders, relative to the repository, whose changes do not make it dirty."""
+        inner = self.root.relative_to(self.repository)
+        return tuple(f"{(inner / name).as_posix()}/" for name in ("results", "site"))
+
+    @property
+    def thread_count(self) -> int:
+        return self.threads or min(usable_cores(), _MAX_DEFAULT_THREADS)
+
+    def working_tree(self) -> Revision:
+        git = Git(self.repository)
+        return Revision(git.resolve("HEAD"), dirty=bool(edited_files(git, self.outputs)))
+
+    def new_run(self, revision: Revision) -> Run:
+        return Run(
+            format=FORMAT,
+            commit=revision.commit,
+            date=Git(self.repository).date(revision.commit),
+            dirty=revision.dirty,
+            measured=datetime.now(UTC),
+            machine=this_machine(self.label),
+            host=anonymous_id(self.cache),
+            source="paceline",
+        )

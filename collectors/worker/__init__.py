@@ -1,0 +1,1 @@
+"""The process that runs workloads. It needs only the standard library."""

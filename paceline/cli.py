@@ -1,0 +1,105 @@
+"""The command line. A command's module loads only when it runs, so that `--help` is instant."""
+
+import importlib
+import os
+import signal
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from paceline import __version__
+from paceline.collectors.errors import InputError, OperationError
+from paceline.messages import say
+
+
+def _call(command: str, **arguments: Any) -> None:
+    # Cron and CI stop jobs with these; they should clean up as Ctrl-C does.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
+    try:
+        code = importlib.import_module(f"paceline.commands.{command}").main(**arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # as in `paceline export | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 128 + signal.SIGPIPE
+    except (InputError, OperationError, OSError) as error:
+        say(f"Error: {error}")
+        code = 2 if isinstance(error, InputError) else 3
+    except KeyboardInterrupt:
+        say("Interrupted. Finished cases are saved.")
+        code = 128 + signal.SIGINT
+    sys.exit(code)
+
+
+_workloads = click.argument("workloads", nargs=-1, metavar="[WORKLOAD]...")
+_device = click.option(
+    "--device", "devices", multiple=True, metavar="D", help="Repeatable. Default: all that work."
+)
+_quick = click.option("--quick", is_flag=True, help="Small shapes and few samples.")
+_machine = click.option(
+    "--machine", default="", metavar="LABEL", help="A label for this machine. It is published."
+)
+_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="paceline")
+def main() -> None:
+    """Find the commit that made an ML workload slower.
+
+    \b
+    Exit codes: 0 fine; 1 a regression; 2 bad usage or input;
+    3 a measurement, build or push failed; 4 no clean verdict.
+    """
+
+
+@main.command()
+@_workloads
+@click.option("--commits", metavar="RANGE", help="A..B along the first parent, or one commit.")
+@_device
+@_quick
+@_machine
+def run(**arguments: Any) -> None:
+    """Measure HEAD, or a range of commits, into results/.
+
+    A WORKLOAD is a file, a built-in (embedding, cnn, audio, llm), or a name or pattern among the
+    configured workloads. A range skips what is already measured.
+    """
+    _call("run", **arguments)
+
+
+@main.command()
+@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="Default: site.")
+@click.option("--serve", is_flag=True, help="Then preview it on 127.0.0.1.")
+def report(**arguments: Any) -> None:
+    """Render the site."""
+    _call("report", **arguments)
+
+
+@main.command()
+@_json
+def check(**arguments: Any) -> None:
+    """List the changes in the history."""
+    _call("check", **arguments)
+
+
+@main.command()
+def export() -> None:
+    """Print the history as CSV."""
+    _call("export")
+
+
+@main.command("list")
+@_quick
+def list_(**arguments: Any) -> None:
+    """Show the workloads, and the devices that work here."""
+    _call("list", **arguments)
+
+
+@main.command()
+def clean() -> None:
+    """Delete cached checkouts, environments and models."""
+    _call("clean")

@@ -1,0 +1,20 @@
+"""`paceline check`"""
+
+from paceline import config
+from paceline.loading import load_findings
+from paceline.messages import print_json, say
+
+
+def main(as_json: bool) -> int:
+    findings = load_findings(config.find())
+    if as_json:
+        print_json(findings.as_json())
+    else:
+        from paceline.reporter.terminal import show_findings
+
+        show_findings(findings)
+    for doubt in findings.doubts[len(findings.history.unreadable) :]:
+        say(f"No clean verdict: {doubt}")
+    if not findings.history.tracks:
+        say("Add results with `paceline run` or `paceline import`.")
+    return findings.exit_code

@@ -1,0 +1,80 @@
+"""`paceline run`"""
+
+from paceline import config
+from paceline.collectors import cache, sweep
+from paceline.collectors.errors import InputError
+from paceline.collectors.git import Git
+from paceline.collectors.harness import effort_of
+from paceline.collectors.plan import Job
+from paceline.collectors.project import Project, Revision
+from paceline.collectors.record import Case, Setup
+from paceline.messages import Bar, progress, say
+from paceline.reporter.terminal import show_cases
+
+Measured = list[tuple[str, Case, Setup]]
+
+
+def main(
+    workloads: tuple[str, ...],
+    commits: str | None,
+    devices: tuple[str, ...],
+    quick: bool,
+    machine: str,
+) -> int:
+    project = config.find().project(workloads, devices, quick=quick, label=machine)
+    revisions = _revisions(project, commits)
+    if not revisions:
+        raise InputError(f"{commits} holds no commit; write the older one first, as OLD..NEW")
+    with progress() as bar:
+        bar("preparing")
+        measured = _measure(project, revisions, bar, resume=commits is not None)
+    cache.trim(project.cache)
+    if not measured:
+        say("Everything is measured already.")
+        return 0
+    show_cases(measured)
+    return 3 if has_failed(measured) else 0
+
+
+def has_failed(measured: Measured) -> bool:
+    """A case failed or gave a wrong output, or a device that was asked for measured nothing."""
+    working = {setup.device for _, case, setup in measured if case.status == "ok"}
+    return any(
+        case.status == "failed"
+        or (case.check and not case.check.passed)
+        or (case.status == "skipped" and setup.device not in working)
+        for _, case, setup in measured
+    )
+
+
+def _revisions(project: Project, commits: str | None) -> list[Revision]:
+    if commits is None:
+        return [project.working_tree()]
+    git = Git(project.repository)
+    listed = git.first_parents(commits) if ".." in commits else [git.resolve(commits)]
+    return [Revision(commit) for commit in listed]
+
+
+def _measure(project: Project, revisions: list[Revision], bar: Bar, *, resume: bool) -> Measured:
+    earlier = sweep.statuses(project)
+    jobs = sweep.plan_jobs(project, revisions)
+    measured: Measured = []
+    started, total = 0, len(revisions) * len(jobs) * effort_of(project).processes
+
+    def advance(job: Job) -> None:
+        nonlocal started
+        bar(job.series, started / total)
+        started += 1
+
+    for number, revision in enumerate(revisions):
+        done = earlier[revision.commit] if resume else {}
+        missing = [job for job in jobs if done.get(job.series) != "ok"]
+        started = total * number // len(revisions)
+        if missing:
+            say(f"Measuring {revision} ({number + 1} of {len(revisions)})")
+            cases = sweep.measure_commit(project, revision, missing, advance, done)
+            label = revision.commit[:8] + "-dirty" * revision.dirty
+            measured += [(label, case, setup) for case, setup in cases]
+            if project.build:
+                cache.trim(project.cache)
+    return measured

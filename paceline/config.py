@@ -1,0 +1,144 @@
+"""Reads `paceline.toml`, or `[tool.paceline]` in `pyproject.toml`."""
+
+import difflib
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from paceline.collectors.errors import InputError
+from paceline.collectors.git import Git
+from paceline.collectors.project import BUILT_INS, DEFAULT_TIMEOUT, Project
+
+DEFAULT_FILE = "bench.py"
+_MAX_BYTES = 2**20
+_Value = str | int | float | bool
+
+
+class Config(msgspec.Struct, forbid_unknown_fields=True):
+    workloads: list[str] = []
+    build: str = ""
+    devices: list[str] = []
+    threads: Annotated[int, msgspec.Meta(ge=0, le=4096)] = 0
+    timeout: Annotated[float, msgspec.Meta(gt=0, le=1e6)] = DEFAULT_TIMEOUT
+    params: dict[str, dict[str, _Value | list[_Value | list[_Value]]]] = {}
+    title: str = ""
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > _MAX_BYTES:
+        raise InputError(f"{path.name} is larger than {_MAX_BYTES >> 20} MiB")
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{path.name} is not UTF-8 text; save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path.name} is not valid TOML: {error}") from None
+
+
+def _section(folder: Path) -> tuple[str, Any] | None:
+    for name in ("paceline.toml", "pyproject.toml"):
+        if (folder / name).is_file():
+            content = read_toml(folder / name)
+            tools = content.get("tool")
+            if isinstance(tools, dict) and "paceline" in tools:
+                return name, tools["paceline"]
+            if name == "paceline.toml":
+                return name, content
+    return None
+
+
+def _parse(name: str, section: Any) -> Config:
+    if isinstance(section, dict):
+        for key in sorted(section.keys() - set(Config.__struct_fields__)):
+            near = difflib.get_close_matches(key.lower(), Config.__struct_fields__, 1)
+            hint = f"did you mean {near[0]!r}?" if near else ""
+            keys = f"the keys are {', '.join(Config.__struct_fields__)}"
+            raise InputError(f"{name}: unknown key {key!r}; {hint or keys}")
+        for key in ("workloads", "devices"):
+            if isinstance(section.get(key), str):
+                section[key] = [section[key]]
+    try:
+        return msgspec.convert(section, Config, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """The folder that commands work in, and its config."""
+
+    root: Path
+    repository: Path | None
+    config: Config
+
+    @property
+    def results(self) -> Path:
+        return self.root / "results"
+
+    def project(
+        self,
+        workloads: tuple[str, ...] = (),
+        devices: tuple[str, ...] = (),
+        *,
+        quick: bool = False,
+        label: str = "",
+    ) -> Project:
+        """`workloads` are files and built-ins, or names and patterns among the configured ones."""
+        if self.repository is None:
+            raise InputError("this is not a git repository; Paceline measures commits")
+        named = [self._source(name, Path.cwd()) for name in workloads if _is_source(name)]
+        patterns = [name for name in workloads if not _is_source(name)]
+        sources = named if workloads and not patterns else [*self.sources(), *named]
+        # A pattern such as `cnn[*]` needs its built-in, configured or not.
+        sources += [name for name in BUILT_INS for p in patterns if p.startswith(f"{name}[")]
+        if not sources:
+            raise InputError(
+                f"nothing to measure: write {DEFAULT_FILE}, list `workloads` in paceline.toml, "
+                f"or name a built-in ({', '.join(BUILT_INS)})"
+            )
+        return Project(
+            repository=self.repository,
+            root=self.root,
+            sources=tuple(dict.fromkeys(sources)),
+            selection=(*named, *patterns) if patterns else (),
+            params=self.config.params,
+            devices=tuple(dict.fromkeys(d.strip().lower() for d in devices or self.config.devices)),
+            build=self.config.build,
+            threads=self.config.threads,
+            timeout=self.config.timeout,
+            quick=quick,
+            label=label,
+        )
+
+    def sources(self) -> list[str]:
+        default = [DEFAULT_FILE] if (self.root / DEFAULT_FILE).exists() else []
+        return [self._source(name, self.root) for name in self.config.workloads or default]
+
+    def _source(self, name: str, start: Path) -> str:
+        name = name.strip().replace("\\", "/")
+        if name.lower() in BUILT_INS:
+            return name.lower()
+        path = (start / name).resolve()
+        if path.suffix != ".py" or not path.is_file():
+            raise InputError(
+                f"workload {name!r} is neither a Python file nor a built-in ({', '.join(BUILT_INS)})"
+            )
+        return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+
+
+def _is_source(name: str) -> bool:
+    return name.lower() in BUILT_INS or name.endswith(".py")
+
+
+def find() -> Workspace:
+    """The nearest folder with a config, up to the repository's top; else that top, or here."""
+    here = Path.cwd().resolve()
+    top = Git(here).maybe("rev-parse", "--show-toplevel")
+    repository = Path(top).resolve() if top else None
+    for folder in (here, *here.parents):
+        if folder.is_relative_to(repository or here) and (section := _section(folder)):
+            return Workspace(folder, repository, _parse(*section))
+    return Workspace(repository or here, repository, Config())

@@ -1,0 +1,100 @@
+"""A change in one series."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Literal
+
+from paceline.collectors.record import Pair
+
+from .commits import Commit
+from .history import Track
+from .quantities import movement, percent, quantity, relative
+from .readings import Series
+
+Kind = Literal["regression", "improvement"]
+What = Literal["step", "drift", "memory", "failure", "wrong output"]
+State = Literal["open", "recovered", "accepted"]
+
+
+@dataclass(eq=False)
+class Change:
+    track: Track
+    column: int
+    # The last point before the change, and the first after it.
+    previous_row: int | None
+    row: int
+    kind: Kind
+    what: What
+    before: float | None
+    after: float | None
+    confirmed: bool
+    # Bounds on the relative change.
+    interval: tuple[float, float] | None = None
+    noise: float | None = None
+    state: State = "open"
+    # Why it fails, or why it was accepted.
+    reason: str = ""
+    accepted_because: str = ""
+    pair: Pair | None = None
+    environment: dict[str, tuple[str, str]] = field(default_factory=dict)
+
+    @property
+    def series(self) -> Series:
+        return self.track.series[self.column]
+
+    @property
+    def name(self) -> str:
+        return self.series.name + " (peak memory)" * (self.what == "memory")
+
+    @property
+    def unit(self) -> str:
+        return "B" if self.what == "memory" else self.series.unit
+
+    @property
+    def commit(self) -> Commit:
+        return self.track.commits[self.row]
+
+    @property
+    def previous(self) -> Commit | None:
+        return None if self.previous_row is None else self.track.commits[self.previous_row]
+
+    @property
+    def is_open(self) -> bool:
+        return self.kind == "regression" and self.state == "open"
+
+    @property
+    def is_broken(self) -> bool:
+        return self.what in ("failure", "wrong output")
+
+    @property
+    def share(self) -> float | None:
+        return None if self.is_broken else relative(self.before, self.after)
+
+    @property
+    def severity(self) -> float:
+        """Orders changes: a halved rate weighs as much as a doubled time."""
+        share = self.share
+        return math.inf if share is None or share <= -1 else abs(math.log1p(share))
+
+    @property
+    def headline(self) -> str:
+        if self.is_broken or self.before is None or self.after is None:
+            return "wrong output" if self.what == "wrong output" else "fails"
+        moved = movement(self.before, self.after, self.unit, worse=self.kind == "regression")
+        return f"drifted {moved}" if self.what == "drift" else moved
+
+    @property
+    def detail(self) -> str:
+        if self.is_broken:
+            return self.reason.partition("\n")[0]
+        return f"{quantity(self.before, self.unit)} → {quantity(self.after, self.unit)}"
+
+    @property
+    def bounds(self) -> str:
+        return " to ".join(map(percent, self.interval)) if self.interval else ""
+
+    @property
+    def status(self) -> str:
+        if self.state != "open":
+            return self.state
+        return "unconfirmed" if not self.confirmed else "open" if self.is_open else "confirmed"

@@ -1,0 +1,28 @@
+"""Statistics of many short groups of numbers at once."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def quartiles(values: Array, sizes: Array) -> Array:
+    """Three rows, the quartiles of each consecutive group. No group may be empty."""
+    result = np.empty((3, len(sizes)))
+    starts = np.cumsum(sizes) - sizes
+    for size in np.flatnonzero(np.bincount(sizes)):
+        chosen = np.flatnonzero(sizes == size)
+        ordered = np.sort(values[starts[chosen, None] + np.arange(size)], axis=1)
+        for row, share in enumerate((0.25, 0.5, 0.75)):
+            below, part = divmod(share * (size - 1), 1)
+            low, high = ordered[:, int(below)], ordered[:, int(below) + bool(part)]
+            result[row, chosen] = np.where(low == high, low, low * (1 - part) + high * part)
+    return result
+
+
+def runs_of(keys: Array) -> tuple[Array, Array]:
+    """Where each stretch of equal keys starts, and its length."""
+    starts = np.flatnonzero(np.diff(keys, prepend=keys[:1] - 1))
+    return starts, np.diff(starts, append=len(keys))

@@ -1,0 +1,42 @@
+"""The Vega runtime and the chart specifications, which are slow to make and so are cached."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+
+
+def _cached(folder: Path, name: str, inputs: str, make: Callable[[], str]) -> bytes:
+    path = folder / f"{name}-{hashlib.sha256(inputs.encode()).hexdigest()[:12]}.js"
+    if path.exists():
+        return path.read_bytes()
+    data = make().encode()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        partial = path.with_suffix(f".{os.getpid()}")
+        partial.write_bytes(data)
+        partial.replace(path)
+    except OSError:
+        pass  # a cache that cannot be written only costs time
+    return data
+
+
+def vega(cache: Path) -> bytes:
+    def bundle() -> str:
+        import vl_convert
+
+        return vl_convert.javascript_bundle()  # type: ignore[call-arg]
+
+    return _cached(cache, "vega", version("vl-convert-python"), bundle)
+
+
+def chart_specs(cache: Path) -> bytes:
+    def specs() -> str:
+        from . import charts
+
+        return f"window.chartSpecs = {json.dumps(charts.specifications())};\n"
+
+    source = Path(__file__).with_name("charts.py").read_text()
+    return _cached(cache, "charts", version("altair") + source, specs)

@@ -1,0 +1,113 @@
+"""Results and findings for people at a terminal."""
+
+import re
+import statistics
+import sys
+from collections.abc import Iterable
+
+from paceline.collectors.record import Case, Setup, series_name
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from .findings import Finding, Findings
+from .quantities import counted, percent, quantity
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_STYLES = {"open": "bold red", "unconfirmed": "bold yellow", "confirmed": "green"}
+_SERIES_SHOWN, _SETTLED_SHOWN = 8, 10
+
+
+def plain(text: str, style: str = "") -> Text:
+    """Users' text, which can hold neither markup nor escape sequences."""
+    return Text(_CONTROL.sub("\ufffd", text), style)
+
+
+def console() -> Console:
+    # A log file or a mail has no width to wrap names at.
+    return Console(highlight=False, width=None if sys.stdout.isatty() else 400)
+
+
+def table(*headers: str, right: tuple[str, ...] = ()) -> Table:
+    columns = [
+        Column(
+            name,
+            justify="right" if name in right else "left",
+            no_wrap=name in right,
+            overflow="fold",
+        )
+        for name in headers
+    ]
+    return Table(*columns, box=None, pad_edge=False, header_style="dim")
+
+
+def show_cases(cases: Iterable[tuple[str, Case, Setup]]) -> None:
+    """What a run measured, as commit, case and setup."""
+    out = console()
+    rows = table(
+        "commit", "series", "median", "spread", "memory", "", right=("median", "spread", "memory")
+    )
+    reasons: dict[str, list[str]] = {}
+    for commit, case, setup in cases:
+        name = series_name(case, setup)
+        if case.status != "ok":
+            rows.add_row(commit, plain(name), "", "", "", plain(case.status, "red"))
+            reasons.setdefault(case.reason, []).append(f"{name} at {commit}")
+            continue
+        medians = [statistics.median(group) for group in case.samples]
+        values = [case.work / median if case.work else median for median in medians]
+        value = statistics.median(values)
+        spread = (max(values) - min(values)) / 2 / abs(value) if value else None
+        wrong = case.check and not case.check.passed
+        if case.check and wrong:
+            reasons.setdefault(f"wrong output: {case.check.reason}", []).append(name)
+        rows.add_row(
+            commit,
+            plain(name),
+            plain(quantity(value, case.unit), "bold"),
+            f"±{percent(spread, signed=False)}" if len(values) > 1 else "",
+            quantity(case.memory, "B") if case.memory else "",
+            plain("wrong output", "red") if wrong else "checked" if case.check else "",
+        )
+    out.print(rows)
+    for reason, names in reasons.items():
+        others = f" and {len(names) - 1} more" if len(names) > 1 else ""
+        out.print(plain(f"\n{names[0]}{others}:", "bold"), plain(reason), sep="\n")
+
+
+def show_findings(findings: Findings) -> None:
+    out = console()
+    out.print(plain(findings.status, "bold red" if findings.exit_code == 1 else "bold"))
+    pressing = [finding for finding in findings.items if finding.worst.is_open]
+    settled = [finding for finding in findings.items if not finding.worst.is_open]
+    settled.sort(key=lambda finding: finding.worst.commit.date, reverse=True)
+    several_machines = len(findings.history.last_seen) > 1
+    lines = [
+        line
+        for finding in pressing + settled[:_SETTLED_SHOWN]
+        for line in _describe(finding, several_machines)
+    ]
+    if lines:
+        out.print(Text("\n").join(lines), soft_wrap=True)
+    if len(settled) > _SETTLED_SHOWN:
+        older = counted(len(settled) - _SETTLED_SHOWN, "older, settled finding")
+        out.print(f"\n{older} left out; `paceline check --json` lists all.")
+
+
+def _describe(finding: Finding, with_machine: bool) -> Iterable[Text]:
+    worst = finding.worst
+    title = f"\n{worst.status} {worst.kind} {finding.id}"
+    yield plain(title, _STYLES.get(worst.status, "bold")) + plain(f"  {finding.blame}")
+    for change in finding.changes[:_SERIES_SHOWN]:
+        notes = [change.bounds, change.series.machine_name * with_machine]
+        notes.append(change.status * (change.status != worst.status))
+        note = "; ".join(filter(None, notes))
+        yield plain(
+            f"  {change.name}: {change.headline}, {change.detail}" + f" ({note})" * bool(note)
+        )
+    if len(finding.changes) > _SERIES_SHOWN:
+        yield plain(f"  and {len(finding.changes) - _SERIES_SHOWN} more series")
+    for name, (before, after) in finding.environment.items():
+        yield plain(f"  also changed: {name} {before} → {after}")
+    if worst.accepted_because:
+        yield plain(f"  reason: {worst.accepted_because}")
