@@ -1,7 +1,7 @@
 BIN := .venv/bin
 STAGE := build/lint
 
-.PHONY: run test lint
+.PHONY: run test lint schema
 
 run: .venv/ready
 	$(BIN)/paceline run --quick
@@ -23,3 +23,6 @@ lint: .venv/ready
 	test -d .venv || python3 -m venv .venv
 	$(BIN)/pip install -q -e ".[dev]"
 	touch $@
+
+schema: .venv/ready
+	$(BIN)/python -m paceline.collectors.schema > docs/result.schema.json

@@ -1,6 +1,7 @@
 """The harness's end of a worker process."""
 
 import json
+import os
 import select
 import signal
 import subprocess
@@ -23,6 +24,9 @@ _THREAD_VARIABLES = (
     "NUMBA_NUM_THREADS",
     "RAYON_NUM_THREADS",
 )
+# glibc moves these limits as a process runs. Whether a step's buffers are then handed back and
+# faulted in again on every call depends on unrelated allocations, and can triple its time.
+_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
 _POLL = 0.5
 
 
@@ -34,8 +38,10 @@ class SkippedError(CaseError):
     """A case cannot run here."""
 
 
-def thread_variables(threads: int) -> dict[str, str]:
-    return dict.fromkeys(_THREAD_VARIABLES, str(threads))
+def steady_variables(threads: int) -> dict[str, str]:
+    """Settings that keep a step's time the same from process to process."""
+    allocator = {name: os.environ.get(name, value) for name, value in _ALLOCATOR.items()}
+    return dict.fromkeys(_THREAD_VARIABLES, str(threads)) | allocator
 
 
 class Worker:
@@ -60,7 +66,7 @@ class Worker:
         self._child = Child(
             [build.python, "-P", str(_BOOT), json.dumps(settings)],
             build.folder,
-            build.variables() | thread_variables(project.thread_count),
+            build.variables() | steady_variables(project.thread_count),
             subprocess.PIPE,
         )
 

@@ -70,10 +70,10 @@ class Git:
         return datetime.fromisoformat(self("rev-list", "-1", "--format=%cI", commit).split()[-1])
 
     def first_parents(self, span: str) -> list[str]:
-        """The commits of `A..B`, or all up to `B`, along the first parent, oldest first."""
+        """The commits of `A..B` along the first parent, oldest first. `..B` is all up to B."""
         if "..." in span:
             raise InputError(f"write the range with two dots, as A..B, not {span!r}")
-        start, dots, end = span.rpartition("..")
-        exclude = [f"^{self.resolve(start or 'HEAD')}"] if dots else []
+        start, _, end = span.rpartition("..")
+        exclude = [f"^{self.resolve(start)}"] if start else []
         tip = self.resolve(end or "HEAD")
         return self("rev-list", "--first-parent", "--reverse", tip, *exclude).split()

@@ -1,6 +1,7 @@
 """Reads `paceline.toml`, or `[tool.paceline]` in `pyproject.toml`."""
 
 import difflib
+import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Annotated, Any
 
 import msgspec
 
+from paceline.collectors import backends
 from paceline.collectors.errors import InputError
 from paceline.collectors.git import Git
 from paceline.collectors.project import BUILT_INS, DEFAULT_TIMEOUT, Project
@@ -105,7 +107,7 @@ class Workspace:
             sources=tuple(dict.fromkeys(sources)),
             selection=(*named, *patterns) if patterns else (),
             params=self.config.params,
-            devices=tuple(dict.fromkeys(d.strip().lower() for d in devices or self.config.devices)),
+            devices=tuple(dict.fromkeys(map(_device, devices or self.config.devices))),
             build=self.config.build,
             threads=self.config.threads,
             timeout=self.config.timeout,
@@ -124,9 +126,17 @@ class Workspace:
         path = (start / name).resolve()
         if path.suffix != ".py" or not path.is_file():
             raise InputError(
-                f"workload {name!r} is neither a Python file nor a built-in ({', '.join(BUILT_INS)})"
+                f"{name!r} is no Python file, and no built-in workload ({', '.join(BUILT_INS)})"
             )
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+
+
+def _device(name: str) -> str:
+    device = name.strip().lower()
+    kinds = dict.fromkeys(kind for _, kind in backends.targets())
+    if not re.fullmatch(rf"({'|'.join(kinds)})(:\d+)?", device):
+        raise InputError(f"unknown device {name!r}; the devices are {', '.join(kinds)}")
+    return device.removesuffix(":0")
 
 
 def _is_source(name: str) -> bool:

@@ -48,7 +48,10 @@ class Backend:
         self.context = context
 
     def begin(self) -> None:
-        """Forget the previous case, and its peak memory."""
+        """Called before a case's set-up."""
+
+    def reset_peak_memory(self) -> None:
+        """Called after it: what loading needed for a moment is not the step's."""
         with suppress(OSError, AttributeError):  # only Linux with glibc has both
             ctypes.CDLL(None).malloc_trim(0)
         with suppress(OSError):

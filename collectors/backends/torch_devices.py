@@ -38,8 +38,10 @@ class Gpu(Cpu):
 
     def begin(self) -> None:
         self.module.empty_cache()
-        self.module.reset_peak_memory_stats()
         self._resting = self.module.memory_allocated()
+
+    def reset_peak_memory(self) -> None:
+        self.module.reset_peak_memory_stats()
 
     def synchronizer(self) -> Callable[[], object]:
         return self.module.synchronize  # type: ignore[no-any-return]

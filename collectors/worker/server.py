@@ -74,6 +74,7 @@ class Session:
         if not callable(self._step):
             raise TypeError(f"{name} must return the step to time, not {type(self._step).__name__}")
         self._run = self._step.run if _is_step(self._step) else self._step
+        backend.reset_peak_memory()
         output = self._run()
         if inspect.iscoroutine(output) or inspect.isgenerator(output):
             raise TypeError("the step returned a coroutine or generator without running it")

@@ -8,6 +8,8 @@ from typing import Any
 
 Wait = Callable[[Any], object]
 
+clock = time.perf_counter
+
 
 def waiter(output: Any, synchronize: Callable[[], object] | None) -> Wait | None:
     """What ends a step that returns outputs like this one; None if it is over on return."""
@@ -26,7 +28,6 @@ def time_calls(
     step: Callable[[], Any],
     wait: Wait | None,
     calls: int,
-    clock: Callable[[], float] = time.perf_counter,
 ) -> float:
     """Waits after every call, so that a step's time does not depend on `calls`."""
     start = clock()
