@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
+from dataclasses import asdict
 from statistics import median_low
 from typing import Any
 
@@ -60,12 +61,7 @@ def _measure_group(
 def _measure_once(worker: Worker, tally: "Tally", effort: sampling.Effort, build: Build) -> None:
     worker.restart_clock()
     worker.ask("start", **tally.job.address())
-
-    def timer(calls: int) -> float:
-        return float(worker.ask("time", calls=calls))
-
-    calls = sampling.warm_up(timer, effort)
-    samples = sampling.take_samples(timer, calls, effort)
+    samples, calls = worker.ask("measure", effort=asdict(effort))
     report = worker.ask("finish", check=not tally.case.samples)
     tally.add(samples, calls, report, build)
 

@@ -1,6 +1,7 @@
 """torch's devices."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from .base import Backend, Context, UnavailableError, require
@@ -44,7 +45,8 @@ class Gpu(Cpu):
         self.module.reset_peak_memory_stats()
 
     def synchronizer(self) -> Callable[[], object]:
-        return self.module.synchronize  # type: ignore[no-any-return]
+        # torch.cuda.synchronize would add its device switching to every call of a short step.
+        return partial(self.torch.accelerator.synchronize, self.index)
 
     def verify(self, step: Callable[[], Any]) -> None:
         if not self.peak_memory():

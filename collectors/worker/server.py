@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from .. import backends
+from .. import backends, sampling
 from ..errors import InputError
 from . import cases, stopwatch
 from .checks import run_check
@@ -87,6 +87,12 @@ class Session:
     def time(self, calls: int) -> float:
         assert self._run
         return self._backend.time(self._run, self._wait, calls)
+
+    def measure(self, effort: dict[str, Any]) -> tuple[list[float], int]:
+        """Samples, and calls per sample. One request, as a pause would let the device cool."""
+        limits = sampling.Effort(**effort)
+        calls = sampling.warm_up(self.time, limits)
+        return sampling.take_samples(self.time, calls, limits), calls
 
     def finish(self, check: bool) -> dict[str, Any]:
         assert self._run

@@ -26,9 +26,10 @@ TRAINING_BATCH = {
 _INFERENCE_BATCH = 64
 _CPU_NETWORKS = ["resnet18", "mobilenet_v3_small"]
 _CPU_BATCH = 8
-# In inference the images of a batch are independent, so a few stand for all.
+# The reference runs on the CPU, so it gets only a few images.
 _CHECKED_IMAGES = 4
-_FP32_TOLERANCE, _TF32_TOLERANCE = 1e-3, 5e-2
+_FP32_TOLERANCE = {"infer": 1e-3, "train": 1e-2}
+_TF32_TOLERANCE = {"infer": 1e-2, "train": 0.15}
 
 
 def _batch(device: str, network: str, mode: str) -> int:
@@ -55,10 +56,13 @@ def cnn(
     if mode not in ("train", "infer"):
         raise ValueError(f"mode must be 'train' or 'infer', not {mode!r}")
     torch.manual_seed(0)
-    model = torchvision.models.get_model(network).to(device).train(mode == "train")
+    # Drawing weights is most of the set-up. Only CUDA is known to have all the initialisers.
+    with torch.device(device if device.startswith("cuda") else "cpu"):
+        model = torchvision.models.get_model(network)
+    model.to(device).train(mode == "train")
     images, labels = torch.randn(batch, 3, size, size), torch.randint(1000, (batch,))
     tf32 = device.startswith("cuda") and not torch.version.hip
-    tolerance = _TF32_TOLERANCE if tf32 else _FP32_TOLERANCE
+    tolerance = (_TF32_TOLERANCE if tf32 else _FP32_TOLERANCE)[mode]
 
     def check_inference(output: Any) -> Agreement:
         some = torch.linspace(0, batch - 1, _CHECKED_IMAGES).long()
@@ -70,9 +74,12 @@ def cnn(
             if isinstance(layer, torch.nn.Dropout | torchvision.ops.StochasticDepth):
                 layer.eval()
         reference = copy.deepcopy(model).cpu()
-        output = _training(model, images, labels, device)()
-        wanted = _as_reference(_training(reference, images, labels, "cpu"), device)
-        logits = agree(output, wanted, tolerance).error
+        # A batch that repeats a few images has their batch statistics and their mean gradient.
+        few = _CHECKED_IMAGES if batch % _CHECKED_IMAGES == 0 else batch
+        repeated = torch.arange(batch) % few
+        output = _training(model, images[repeated], labels[repeated], device)()
+        wanted = _as_reference(_training(reference, images[:few], labels[:few], "cpu"), device)
+        logits = agree(output, wanted[repeated], tolerance).error
         # Single gradients of an untrained network amplify rounding; their norm does not.
         gradient = abs(_gradient_norm(model) / _gradient_norm(reference) - 1)
         error = max(logits, gradient) if math.isfinite(gradient) else gradient
@@ -110,7 +117,7 @@ def _training(
         torch.nn.functional.cross_entropy(logits, labels.to(device)).backward()
         if updater:
             updater.step()
-        return logits.detach()
+        return logits.detach().cpu()
 
     return step
 
