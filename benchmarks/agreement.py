@@ -19,7 +19,7 @@ TURNS, THREADS = 5, 2
 def main(device, *networks):
     params = {"cnn": {"network": list(networks or ["resnet18"])}}
     settings = {"root": ".", "params": params, "quick": False, "threads": THREADS}
-    session = Session(settings | {"cache": cache.location()})
+    session = Session(settings | {"cache": cache.location(), "built": False, "onnxruntime_web": ""})
     for job in [*session.cases("cnn", [device]), *session.cases("audio", [device])]:
         case = job["case"]
         session.start(job["source"], case["name"], job["setup"]["runtime"], device, case["params"])

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import platformdirs
 
-from .files import try_lock
+from .files import lock_of, try_lock
 
 MAX_BYTES = 30 * 2**30
 # Each entry of these folders can be deleted on its own.
@@ -17,10 +17,6 @@ SHELVES = ("slots", "builds", "submodules", "models", "runtimes", "shipped")
 def location() -> Path:
     chosen = os.environ.get("PACELINE_CACHE")
     return Path(chosen or platformdirs.user_cache_dir("paceline")).resolve()
-
-
-def lock_of(entry: Path) -> Path:
-    return entry.parent.parent / "locks" / entry.name
 
 
 def touch(entry: Path) -> None:

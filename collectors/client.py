@@ -28,6 +28,7 @@ _THREAD_VARIABLES = (
 # faulted in again on every call depends on unrelated allocations, and can triple its time.
 _ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
 _POLL = 0.5
+_CLOSING_TIME = 5.0
 
 
 class CaseError(OperationError):
@@ -51,6 +52,7 @@ class Worker:
         project = build.project
         self._build = build
         self._remaining = project.timeout
+        self._idle = False
         settings = {
             "repository": str(project.repository),
             "root": str(project.root),
@@ -62,6 +64,7 @@ class Worker:
             "quick": project.quick,
             "threads": project.thread_count,
             "cache": str(project.cache),
+            "onnxruntime_web": project.onnxruntime_web,
         }
         self._child = Child(
             [build.python, "-P", str(_BOOT), json.dumps(settings)],
@@ -80,11 +83,13 @@ class Worker:
 
     def send(self, command: str, **arguments: Any) -> None:
         assert self._child.process.stdin
+        self._idle = False
         with suppress(BrokenPipeError):  # receive() says how it died
             self._child.process.stdin.write(json.dumps([command, arguments]).encode() + b"\n")
 
     def receive(self) -> Any:
         outcome, value = json.loads(self._read_line())
+        self._idle = True
         if outcome == "ok":
             return value
         error = {"input": InputError, "skipped": SkippedError}.get(outcome, CaseError)
@@ -118,6 +123,12 @@ class Worker:
         self._child.signal(signal.SIGCONT)
 
     def stop(self) -> None:
+        if self._idle:  # a browser should get to delete its profile
+            self.resume()
+            self._remaining = _CLOSING_TIME
+            with suppress(CaseError):
+                self.ask("close")
+        self._idle = False
         self._child.stop()
 
     def __enter__(self) -> Self:

@@ -1,10 +1,13 @@
 """Writing files whole, and locking them."""
 
 import fcntl
+import hashlib
 import os
 import secrets
+import shutil
+from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 
 def write_whole(path: Path, data: bytes, *, durable: bool = False) -> None:
@@ -22,13 +25,39 @@ def write_whole(path: Path, data: bytes, *, durable: bool = False) -> None:
         partial.unlink(missing_ok=True)
 
 
-def try_lock(path: Path, *, wait: bool = False) -> IO[Any] | None:
-    """Lock `path` until the returned file is closed or this process dies. None if it is held."""
+def lock(path: Path, flags: int = 0) -> IO[bytes]:
+    """Wait for a lock, which lasts until the returned file is closed or this process dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
     file = path.open("a+b")
     try:
-        fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-    except BlockingIOError:
+        fcntl.flock(file, fcntl.LOCK_EX | flags)
+    except OSError:
         file.close()
-        return None
+        raise
     return file
+
+
+def try_lock(path: Path) -> IO[bytes] | None:
+    try:
+        return lock(path, fcntl.LOCK_NB)
+    except BlockingIOError:
+        return None
+
+
+def cached_folder(shelf: Path, recipe: object, make: Callable[[Path], None]) -> Path:
+    """The folder of the cache that `make` fills, once per `recipe`."""
+    name = hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
+    folder, partial = shelf / name, shelf / f"{name}-partial"
+    with lock(lock_of(partial)):
+        if not folder.exists():
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir(parents=True)
+            make(partial)
+            partial.replace(folder)
+    os.utime(folder)
+    return folder
+
+
+def lock_of(entry: Path) -> Path:
+    """The lock file of an entry of the cache."""
+    return entry.parent.parent / "locks" / entry.name

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from . import sampling
+from .backends import is_gpu
 from .client import CaseError, SkippedError, Worker
 from .machine import gpu_driver
 from .plan import Job
@@ -86,7 +87,7 @@ class Tally:
             check.reason = build.scrub(check.reason)
         if len(self.case.samples) == 1:
             environment = dict(report["environment"])
-            if self.setup.device not in ("cpu", "wasm") and gpu_driver():
+            if is_gpu(self.setup.device) and gpu_driver():
                 environment["GPU driver"] = gpu_driver()
             self.setup = msgspec.structs.replace(self.setup, environment=environment)
 

@@ -8,7 +8,7 @@ from typing import Self
 import msgspec
 
 from . import store
-from .files import try_lock, write_whole
+from .files import lock, try_lock, write_whole
 from .record import Case, Run, Setup, series_name
 
 FOLDER = ".journal"
@@ -21,9 +21,7 @@ class Journal:
         write_whole(results / FOLDER / ".gitignore", b"*\n")
         self._results = results
         self._path = results / FOLDER / f"{secrets.token_hex(8)}.jsonl"
-        file = try_lock(self._path, wait=True)
-        assert file is not None
-        self._file = file
+        self._file = lock(self._path)
         self._append(header)
 
     def add(self, case: Case, setup: Setup) -> None:
@@ -61,8 +59,8 @@ def recover(results: Path) -> None:
     """Save what killed runs had finished. The journals of live runs are locked, and left alone."""
     for path in (results / FOLDER).glob("*.jsonl"):
         # An empty journal may belong to a run that is about to lock it.
-        if path.stat().st_size and (lock := try_lock(path)):
-            with lock:
+        if path.stat().st_size and (held := try_lock(path)):
+            with held:
                 try:
                     _settle(results, path)
                 except (store.UnreadableError, msgspec.DecodeError):

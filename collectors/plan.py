@@ -54,58 +54,44 @@ def unloadable(source: str, reason: str) -> Job:
     return Job(source, Case(Path(source).name, status="failed", reason=reason), Setup())
 
 
-class _Asker(ExitStack):
-    """One worker for many questions, replaced when a question kills it."""
-
-    def __init__(self, build: Build) -> None:
-        super().__init__()
-        self._build = build
-        self._worker: Worker | None = None
-
-    def ask(self, command: str, **arguments: Any) -> Any:
-        self._worker = self._worker or self.enter_context(Worker(self._build))
-        self._worker.restart_clock()
-        try:
-            return self._worker.ask(command, **arguments)
-        except CaseError:
-            self._worker.stop()
-            self._worker = None
-            raise
-
-
 def probe(build: Build, targets: Iterable[tuple[str, str]]) -> dict[tuple[str, str], Any]:
     """Per runtime and device: `{"name": ...}` if it works here, else `{"problem": ...}`."""
-    with _Asker(build) as asker:
-        return {target: _probe(asker, *target) for target in targets}
-
-
-def _probe(asker: _Asker, runtime: str, device: str) -> dict[str, str]:
-    try:
-        return dict(asker.ask("probe", runtime=runtime, device=device))
-    except CaseError as error:
-        return {"problem": str(error)}
+    answers = {}
+    with ExitStack() as stack:
+        workers: dict[str, Worker] = {}
+        for runtime, device in targets:
+            # torch is slow to load, so its devices share a process; other drivers get their own.
+            key = runtime if runtime == "torch" else f"{runtime} {device}"
+            if key not in workers:
+                workers[key] = stack.enter_context(Worker(build))
+            try:
+                answers[runtime, device] = workers[key].ask("probe", runtime=runtime, device=device)
+            except CaseError as error:
+                answers[runtime, device] = {"problem": str(error)}
+                del workers[key]
+    return answers
 
 
 def discover(build: Build) -> list[Job]:
     project = build.project
     jobs: list[Job] = []
-    with _Asker(build) as asker:
-        for source in project.sources:
-            try:
-                found = asker.ask("cases", source=source, devices=project.devices)
-            except CaseError as error:
-                jobs.append(unloadable(source, str(error)))
-            else:
-                jobs += _selected(msgspec.convert(found, list[Job]), project.selection)
-        runnable = [job for job in jobs if job.case.status == "ok" and job.setup.device]
-        targets = dict.fromkeys((job.setup.runtime, job.setup.device) for job in runnable)
-        problems = {target: _probe(asker, *target).get("problem") for target in targets}
+    for source in project.sources:
+        try:
+            with Worker(build) as worker:
+                found = worker.ask("cases", source=source, devices=project.devices)
+        except CaseError as error:
+            jobs.append(unloadable(source, str(error)))
+        else:
+            jobs += _selected(msgspec.convert(found, list[Job]), project.selection)
+    # A plain CPU needs no probe, which would cost a runtime's start.
+    runnable = [j for j in jobs if j.case.status == "ok" and j.setup.device not in ("", "cpu")]
+    probes = probe(build, dict.fromkeys((job.setup.runtime, job.setup.device) for job in runnable))
     for job in runnable:
-        if problem := problems[job.setup.runtime, job.setup.device]:
+        if problem := probes[job.setup.runtime, job.setup.device].get("problem"):
             job.case.status, job.case.reason = "skipped", build.scrub(problem)
     if not project.devices:  # nobody asked for the devices that this machine lacks
-        jobs = [job for job in jobs if job.case.status != "skipped" or job.setup.device == "cpu"]
-    _validate(jobs, project.selection)
+        jobs = [job for job in jobs if job.case.status != "skipped"]
+    _validate(jobs, project.selection, project.devices)
     return jobs
 
 
@@ -117,7 +103,7 @@ def _selected(jobs: list[Job], selection: tuple[str, ...]) -> list[Job]:
     return [job for job in jobs if not selection or any(_wanted(job, p) for p in selection)]
 
 
-def _validate(jobs: list[Job], selection: tuple[str, ...]) -> None:
+def _validate(jobs: list[Job], selection: tuple[str, ...], devices: tuple[str, ...]) -> None:
     seen: dict[str, Job] = {}
     for job in jobs:
         if (first := seen.setdefault(job.series, job)) is not job:
@@ -131,4 +117,5 @@ def _validate(jobs: list[Job], selection: tuple[str, ...]) -> None:
         if not any(_wanted(job, pattern) for job in jobs):
             raise InputError(f"no workload matches {pattern!r}; `paceline list` shows them")
     if not jobs:
-        raise InputError("no workload can run here; `paceline list` shows why")
+        where = f"on {', '.join(devices)}" if devices else "here"
+        raise InputError(f"none of these workloads runs {where}; `paceline list` shows the devices")

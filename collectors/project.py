@@ -39,6 +39,7 @@ class Project:
     build: str = ""
     threads: int = 0
     timeout: float = DEFAULT_TIMEOUT
+    onnxruntime_web: str = ""
     quick: bool = False
     label: str = ""
     cache: Path = field(default_factory=cache.location)

@@ -20,7 +20,7 @@ import msgspec
 
 from . import cache, checkout, environment
 from .errors import OperationError
-from .files import try_lock, write_whole
+from .files import lock_of, try_lock, write_whole
 from .git import Git
 from .privacy import child_environment, scrub
 from .process import run_shell
@@ -108,7 +108,7 @@ def _claim(folder: Path, family: str, revision: Revision) -> tuple[Path, IO[Any]
         if (_read_state(slot) or _State()).ready == revision.commit and not revision.dirty
     ]
     numbered = (slots / f"{family}-{number}" for number in itertools.count())
-    locks = ((slot, try_lock(cache.lock_of(slot))) for slot in itertools.chain(holding, numbered))
+    locks = ((slot, try_lock(lock_of(slot))) for slot in itertools.chain(holding, numbered))
     return next((slot, lock) for slot, lock in locks if lock)
 
 
@@ -153,7 +153,7 @@ def _keep(slot: Path, kept: Path) -> None:
 
 
 def _restore(kept: Path, slot: Path) -> bool:
-    if not kept.is_dir() or not (lock := try_lock(cache.lock_of(kept))):
+    if not kept.is_dir() or not (lock := try_lock(lock_of(kept))):
         return False
     with lock:
         checkout.remove(slot)

@@ -26,6 +26,7 @@ class Config(msgspec.Struct, forbid_unknown_fields=True):
     threads: Annotated[int, msgspec.Meta(ge=0, le=4096)] = 0
     timeout: Annotated[float, msgspec.Meta(gt=0, le=1e6)] = DEFAULT_TIMEOUT
     params: dict[str, dict[str, _Value | list[_Value | list[_Value]]]] = {}
+    onnxruntime_web: str = ""
     title: str = ""
 
 
@@ -111,6 +112,7 @@ class Workspace:
             build=self.config.build,
             threads=self.config.threads,
             timeout=self.config.timeout,
+            onnxruntime_web=self.config.onnxruntime_web,
             quick=quick,
             label=label,
         )
@@ -136,7 +138,7 @@ def _device(name: str) -> str:
     kinds = dict.fromkeys(kind for _, kind in backends.targets())
     if not re.fullmatch(rf"({'|'.join(kinds)})(:\d+)?", device):
         raise InputError(f"unknown device {name!r}; the devices are {', '.join(kinds)}")
-    return device.removesuffix(":0")
+    return "ocl:0" if device in ("ocl", "ocl:0") else device.removesuffix(":0")
 
 
 def _is_source(name: str) -> bool:

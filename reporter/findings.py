@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from .breakage import breakages
 from .changes import Change
 from .commits import Commit
 from .detection import detect
@@ -130,6 +131,8 @@ def _suspects(change: Change, history: History) -> list[Commit]:
 
 def judge(history: History) -> Findings:
     groups = defaultdict(list)
-    for change in sorted((c for track in history.tracks for c in detect(track)), key=_rank):
+    for change in sorted(
+        (c for track in history.tracks for c in (*detect(track), *breakages(track))), key=_rank
+    ):
         groups[_group(change)].append(change)
     return Findings(history, [Finding(g, _suspects(g[0], history)) for g in groups.values()])

@@ -39,6 +39,10 @@ class Track:
     _first: Array
     _count: Array
 
+    def point(self, row: int | None, column: int) -> float | None:
+        measured = row is not None and self._count[row, column]
+        return float(self.value[row, column]) if measured else None
+
     def samples(self, row: int, column: int) -> Array:
         table, first = self._source.columns, self._first[row, column]
         members = self._order[first : first + self._count[row, column]]

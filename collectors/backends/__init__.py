@@ -11,9 +11,18 @@ _CLASSES = {
     "torch": {
         "cpu": _TORCH + "Cpu",
         "cuda": _TORCH + "Cuda",
+        "xpu": _TORCH + "Xpu",
+        "mps": _TORCH + "Mps",
+        "ocl": _TORCH + "OpenCl",
     },
     "onnxruntime": {
         "cpu": "onnx_native:Cpu",
+        "cuda": "onnx_gpu:Cuda",
+        "webgpu": "onnx_gpu:WebGpu",
+        "webgpu-software": "onnx_gpu:WebGpu",
+        "wasm": "browser:Browser",
+        "browser-webgpu": "browser:Browser",
+        "browser-webgpu-software": "browser:Browser",
     },
 }
 # The others are slow to start or need setting up, so they run only when asked for.
@@ -23,6 +32,15 @@ _DEFAULTS = ("cpu", "cuda", "xpu", "mps", "webgpu")
 def kind_of(device: str) -> str:
     """`cuda` for `cuda:1`."""
     return device.partition(":")[0]
+
+
+def is_gpu(device: str) -> bool:
+    return device not in ("", "cpu", "wasm") and not device.endswith("-software")
+
+
+def threads_on(device: str, threads: int) -> int:
+    """In a browser it is one, as in most pages."""
+    return 1 if device.startswith(("wasm", "browser")) else threads
 
 
 def targets() -> list[tuple[str, str]]:

@@ -23,6 +23,8 @@ class Context:
     threads: int
     cache: Path
     root: Path
+    built: bool = False
+    onnxruntime_web: str = ""
 
     def resolve(self, path: str) -> Path:
         """A path from the config, which starts at the config's folder."""
@@ -82,6 +84,9 @@ class Backend:
     def environment(self) -> dict[str, str]:
         """Names, versions and settings that could explain a step in the series."""
         return {}
+
+    def close(self) -> None:
+        """Called when the worker ends in good order."""
 
     def session(self, model: Path) -> Any:
         """Load an ONNX model on this device."""

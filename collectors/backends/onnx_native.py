@@ -9,6 +9,13 @@ from .base import Backend, Context, require
 Feed = Mapping[str, Any]
 
 
+def data_files(model: Path) -> list[str]:
+    """The files beside a model that hold its weights."""
+    onnx = require("onnx", 'pip install "paceline[embedding]"')
+    tensors = onnx.load(model, load_external_data=False).graph.initializer
+    return sorted({e.value for t in tensors for e in t.external_data if e.key == "location"})
+
+
 class Session:
     """A loaded model."""
 

@@ -1,9 +1,13 @@
 """torch's devices."""
 
+import os
+import re
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from . import adapters
 from .base import Backend, Context, UnavailableError, require
 
 _INSTALL = 'pip install "paceline[cnn]"'
@@ -80,3 +84,59 @@ def _uses_tf32(settings: Any) -> bool:
     # From torch 2.9 on, reading `allow_tf32` raises once `fp32_precision` has been set.
     precision = getattr(settings, "fp32_precision", None)
     return bool(settings.allow_tf32 if precision is None else precision == "tf32")
+
+
+class Xpu(Gpu):
+    needs = "an Intel GPU and an XPU build of torch"
+
+
+class Mps(Gpu):
+    needs = "a Mac with Apple silicon"
+
+    def select(self) -> None:
+        self.name = "Apple GPU"
+        # torch reads this when it loads, so it cannot be undone here.
+        if os.environ.get("PYTORCH_ENABLE_MPS_FALLBACK") == "1":
+            raise UnavailableError("PYTORCH_ENABLE_MPS_FALLBACK lets work run on the CPU; unset it")
+
+    def begin(self) -> None:
+        self.module.empty_cache()
+
+    def reset_peak_memory(self) -> None:
+        """Metal keeps no peak."""
+
+    def peak_memory(self) -> int:
+        return int(self.module.current_allocated_memory())
+
+
+class OpenCl(Cpu):
+    def __init__(self, device: str, context: Context) -> None:
+        super().__init__(device, context)
+        require("pytorch_ocl", "build it from github.com/artyom-beilis/pytorch_dlprim")
+        found, index = adapters.opencl(), int(device.partition(":")[2] or 0)
+        if index >= len(found):
+            raise UnavailableError(f"OpenCL has {len(found)} devices")
+        if not found[index].is_gpu:
+            gpus = [f"ocl:{n} is {each.name}" for n, each in enumerate(found) if each.is_gpu]
+            raise UnavailableError("; ".join([f"{device} is no GPU ({found[index].name})", *gpus]))
+        self.name = found[index].name
+
+    def begin(self) -> None:
+        self.torch.ocl.empty_cache()
+
+    def synchronizer(self) -> Callable[[], object]:
+        return partial(self.torch.ocl.synchronize, self.device)
+
+    def verify(self, step: Callable[[], Any]) -> None:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            step()
+        text = "\n".join(str(warning.message) for warning in caught)
+        if operators := sorted(set(re.findall(r"operator '(.+?)' is not currently", text))):
+            raise UnavailableError(f"{', '.join(operators)} fell back from OpenCL to the CPU")
+
+    def peak_memory(self) -> int:
+        return 0
+
+    def environment(self) -> dict[str, str]:
+        return {"device name": self.name}

@@ -102,7 +102,7 @@ def _devices(workload: Workload, asked: list[str]) -> Iterator[tuple[str, str]]:
     named = [device for device in declared or () if device != "gpu"]
     for device in asked or dict.fromkeys([*backends.default_devices(workload.runtime), *named]):
         allowed = declared is None or backends.kind_of(device) in map(backends.kind_of, declared)
-        allowed = allowed or (device != "cpu" and "gpu" in (declared or ()))
+        allowed = allowed or (backends.is_gpu(device) and "gpu" in (declared or ()))
         if allowed and backends.serves(workload.runtime, device):
             yield device, ""
 
@@ -116,7 +116,7 @@ def describe(source: str, asked: list[str], settings: Settings) -> Iterator[dict
             setup = {
                 "device": device,
                 "runtime": workload.runtime,
-                "threads": settings["threads"],
+                "threads": backends.threads_on(device, settings["threads"]),
                 "quick": settings["quick"] and workload.quick is not None,
             }
             for params in combinations(workload, device, settings):

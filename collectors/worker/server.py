@@ -44,6 +44,8 @@ class Session:
                 self._settings["threads"],
                 Path(self._settings["cache"]),
                 Path(self._settings["root"]),
+                self._settings["built"],
+                self._settings["onnxruntime_web"],
             )
             self._backends[runtime, device] = backends.open_backend(runtime, device, context)
         return self._backends[runtime, device]
@@ -53,6 +55,10 @@ class Session:
             return {"name": self._open(runtime, device).name}
         except backends.UnavailableError as error:
             return {"problem": str(error)}
+
+    def close(self) -> None:
+        for backend in self._backends.values():
+            backend.close()
 
     def cases(self, source: str, devices: list[str]) -> list[dict[str, Any]]:
         return list(cases.describe(source, devices, self._settings))

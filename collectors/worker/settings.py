@@ -14,3 +14,4 @@ class Settings(TypedDict):
     quick: bool
     threads: int
     cache: str
+    onnxruntime_web: str

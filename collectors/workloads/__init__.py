@@ -5,5 +5,5 @@ NEEDS = {
     "embedding": ("onnxruntime", "onnx", "huggingface_hub"),
     "cnn": ("torch", "torchvision"),
     "audio": ("numpy",),
-    "llm": ("torch", "transformers"),
+    "llm": ("torch", "transformers", "onnxruntime", "onnx", "onnxscript"),
 }

@@ -1,12 +1,11 @@
 """A sentence-embedding model on ONNX Runtime, after the Transformers.js WebGPU benchmark."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..api import Agreement, Step, workload
-from ..backends import Backend, onnx_native
+from ..backends import Backend, is_gpu
 from . import onnx_models
 
 # Of the vectors' length. Quantised weights alone turn real MiniLM's vectors by over a tenth.
@@ -16,8 +15,10 @@ _TOKEN_IDS = (1000, 5000)
 
 
 def _precisions(device: str) -> list[str]:
-    # GPU providers have no kernels for the quantised operators, and would leave them to the CPU.
-    return ["int8", "fp16", "fp32"] if device in ("cpu", "wasm") else ["fp16", "fp32"]
+    if device in ("cpu", "wasm"):
+        return ["int8", "fp16", "fp32"]
+    # GPU providers would leave the quantised operators to the CPU; software adapters lack fp16.
+    return ["fp16", "fp32"] if is_gpu(device) else ["fp32"]
 
 
 @workload(
@@ -45,17 +46,10 @@ def embedding(backend: Backend, model: str, precision: str, batch: int, length: 
 
     def check(states: Any) -> Agreement:
         rows = sorted({0, batch - 1})
+        some = {name: array[rows] for name, array in feed.items()}
         original, _ = onnx_models.locate(model, "fp32", backend.context)
-        wanted = _reference(original, {k: v[rows] for k, v in feed.items()}, output, backend)
+        wanted = onnx_models.reference(original, some, output, backend.context)
         error = np.linalg.norm(states[rows].astype(float) - wanted) / np.linalg.norm(wanted)
         return Agreement(float(error), _TOLERANCE[precision])
 
     return Step(backend.session(file).step([feed], output), check, {"file": origin})
-
-
-def _reference(file: Path, feed: dict[str, Any], output: str, backend: Backend) -> Any:
-    """fp32 on the CPU, without the graph rewrites and fused kernels that the measured run has."""
-    cpu = onnx_native.Cpu("cpu", backend.context)
-    options = cpu.options()
-    options.graph_optimization_level = cpu.ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    return cpu.load(file, options).run([output], feed)[0]

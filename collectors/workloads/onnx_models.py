@@ -1,11 +1,13 @@
 """Finds an ONNX model in a given precision, or derives it."""
 
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from typing import Any
 
-from ..backends import Context
+from ..backends import Context, onnx_native
+from ..files import cached_folder
 from . import seeded_encoder
-from .model_cache import cached_model, identity
 
 _FILES = {"fp32": "model.onnx", "fp16": "model_fp16.onnx", "int8": "model_quantized.onnx"}
 
@@ -50,18 +52,28 @@ def _published(model: str, file: str, context: Context) -> tuple[Path, str] | No
             if error.response.status_code in (401, 403, 404):
                 continue
             raise
-        for data in data_files(path):
+        for data in onnx_native.data_files(path):
             huggingface_hub.hf_hub_download(model, Path(name).with_name(data).as_posix())
         return path, name
     return None
 
 
-def data_files(model: Path) -> list[str]:
-    """The files beside a model that hold its weights."""
-    import onnx
+def cached_model(cache: Path, recipe: object, make: Callable[[Path], None]) -> Path:
+    """The model that `make` writes to the path it is given, with any data files beside it."""
+    return cached_folder(cache / "models", recipe, lambda f: make(f / "model.onnx")) / "model.onnx"
 
-    tensors = onnx.load(model, load_external_data=False).graph.initializer
-    return sorted({e.value for t in tensors for e in t.external_data if e.key == "location"})
+
+def identity(file: Path) -> tuple[str, int, int]:
+    """Changes when the file does."""
+    return str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns
+
+
+def reference(model: Path, feed: onnx_native.Feed, output: str, context: Context) -> Any:
+    """The output on the CPU, without the graph rewrites and fused kernels of a measured run."""
+    cpu = onnx_native.Cpu("cpu", context)
+    options = cpu.options()
+    options.graph_optimization_level = cpu.ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return cpu.load(model, options).run([output], feed)[0]
 
 
 @cache

@@ -8,7 +8,7 @@ from pathlib import Path
 from paceline import config
 from paceline.collectors import cache
 from paceline.collectors.errors import InputError
-from paceline.collectors.files import try_lock
+from paceline.collectors.files import lock
 from paceline.loading import load_findings
 from paceline.messages import say
 from paceline.reporter.findings import Findings
@@ -30,10 +30,8 @@ def write_site(workspace: config.Workspace, findings: Findings, folder: Path) ->
     if folder.resolve().is_relative_to(workspace.results):
         raise InputError("the site cannot go inside results/; choose another --out folder")
     title = workspace.config.title or "Paceline"
-    lock = try_lock(folder / ".paceline-lock", wait=True)
-    assert lock
     try:
-        with lock:
+        with lock(folder / ".paceline-lock"):
             output.write(folder, pages.render(findings, title, cache.location() / "site"))
     except output.ForeignFileError as error:
         raise InputError(str(error)) from None
