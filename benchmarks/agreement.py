@@ -2,7 +2,8 @@
 
 Usage: python benchmarks/agreement.py DEVICE [NETWORK...]
 
-The two take turns in one process: each process has a bias of its own, which is neither tool's.
+It covers the named networks and audio. The two tools take turns in one process, because each
+process has a bias of its own.
 """
 
 import sys
@@ -17,7 +18,7 @@ TURNS, THREADS = 5, 2
 
 
 def main(device, *networks):
-    params = {"cnn": {"network": list(networks or ["resnet18"])}}
+    params = {"cnn": {"network": list(networks)}}
     settings = {"root": ".", "params": params, "quick": False, "threads": THREADS}
     session = Session(settings | {"cache": cache.location(), "built": False, "onnxruntime_web": ""})
     for job in [*session.cases("cnn", [device]), *session.cases("audio", [device])]:

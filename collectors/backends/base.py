@@ -68,7 +68,7 @@ class Backend:
         mps = getattr(torch, "mps", None)
         return mps.synchronize if mps and mps.is_available() else None
 
-    def time(self, step: Callable[[], Any], wait: stopwatch.Wait | None, calls: int) -> float:
+    def time(self, step: Callable[[], Any], wait: stopwatch.Wait, calls: int) -> float:
         return stopwatch.time_calls(step, wait, calls)
 
     def verify(self, step: Callable[[], Any]) -> None:

@@ -109,7 +109,7 @@ class Browser(Backend):
                     on_cpu.append(found[3])
         insist_on_device(self.device, on_device, on_cpu)
 
-    def time(self, step: Callable[[], Any], wait: stopwatch.Wait | None, calls: int) -> float:
+    def time(self, step: Callable[[], Any], wait: stopwatch.Wait, calls: int) -> float:
         if not isinstance(step, _PageStep):
             raise TypeError(
                 "in a browser, return the step of backend.session(...).step(...) itself"

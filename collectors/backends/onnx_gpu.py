@@ -7,7 +7,7 @@ from typing import Any
 
 from . import adapters
 from .base import Context, UnavailableError, require
-from .onnx_native import Cpu
+from .onnx_native import Cpu, graph_of
 from .placement import insist_on_device
 
 _SWIFTSHADER = ("/usr/lib/chromium", "/usr/lib/chromium-browser", "/opt/google/chrome")
@@ -32,7 +32,10 @@ class _Gpu(Cpu):
             for node in part.get_nodes()
         ]
         on_cpu = [operator for is_cpu, operator in placed if is_cpu]
-        insist_on_device(self.device, len(placed) - len(on_cpu), on_cpu)
+        nodes = len(placed)
+        if nodes == len(on_cpu) and len(session.get_providers()) > 1:
+            nodes = len(graph_of(model).node)  # ONNX Runtime 1.30 lists no plugin's nodes
+        insist_on_device(self.device, max(0, nodes - len(on_cpu)), on_cpu)
         self._loaded = True
         return session
 

@@ -9,10 +9,14 @@ from .base import Backend, Context, require
 Feed = Mapping[str, Any]
 
 
+def graph_of(model: Path) -> Any:
+    onnx = require("onnx", 'pip install "paceline[embedding]"')
+    return onnx.load(model, load_external_data=False).graph
+
+
 def data_files(model: Path) -> list[str]:
     """The files beside a model that hold its weights."""
-    onnx = require("onnx", 'pip install "paceline[embedding]"')
-    tensors = onnx.load(model, load_external_data=False).graph.initializer
+    tensors = graph_of(model).initializer
     return sorted({e.value for t in tensors for e in t.external_data if e.key == "location"})
 
 

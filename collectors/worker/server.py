@@ -36,7 +36,7 @@ class Session:
         self._backend: backends.Backend
         self._step: Any = None
         self._run: Callable[[], Any] | None = None
-        self._wait: stopwatch.Wait | None = None
+        self._wait: stopwatch.Wait
 
     def _open(self, runtime: str, device: str) -> backends.Backend:
         if (runtime, device) not in self._backends:
@@ -85,8 +85,7 @@ class Session:
         if inspect.iscoroutine(output) or inspect.isgenerator(output):
             raise TypeError("the step returned a coroutine or generator without running it")
         self._wait = stopwatch.waiter(output, backend.synchronizer())
-        if self._wait:
-            self._wait(output)
+        self._wait.until_done(output)
         # Collections during the samples then walk only what the step itself made.
         gc.freeze()
 
@@ -111,8 +110,7 @@ class Session:
         }
         if check and _is_step(self._step) and self._step.check:
             output = self._run()
-            if self._wait:
-                self._wait(output)
+            self._wait.until_done(output)
             report["check"] = run_check(self._step.check, output)
         return report
 

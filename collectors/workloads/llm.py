@@ -10,6 +10,7 @@ import numpy as np
 
 from ..api import Agreement, Step, agree, workload
 from ..backends import Backend, is_gpu
+from ..backends.onnx_native import graph_of
 from . import language_model, onnx_models
 
 _TOLERANCE = {"fp32": 2e-3, "fp16": 5e-2, "bf16": 0.25}
@@ -101,7 +102,7 @@ def _feed(ids: Any, start: int) -> dict[str, Any]:
 def _empty_cache(file: Path) -> dict[str, Any]:
     import onnx
 
-    inputs = onnx.load(file, load_external_data=False).graph.input
+    inputs = graph_of(file).input
     kinds = {value.name: value.type.tensor_type for value in inputs if "past" in value.name}
     return {
         name: np.zeros(

@@ -79,9 +79,7 @@ def reference(model: Path, feed: onnx_native.Feed, output: str, context: Context
 @cache
 def interface(model: Path) -> tuple[list[str], str]:
     """The names of the inputs, and of the first output."""
-    import onnx
-
-    graph = onnx.load(model, load_external_data=False).graph
+    graph = onnx_native.graph_of(model)
     return [value.name for value in graph.input], graph.output[0].name
 
 
