@@ -28,11 +28,30 @@ def effort_of(project: Project) -> sampling.Effort:
 def measure(build: Build, jobs: list[Job], progress: Progress) -> Iterator[tuple[Case, Setup]]:
     """Yields a case each time a process adds to it; the last one of a series is complete."""
     yield from ((job.case, job.setup) for job in jobs if job.case.status != "ok")
-    runnable = [job for job in jobs if job.case.status == "ok"]
+    for job in jobs:
+        if job.is_command:
+            yield from _measure_command(build, job, progress)
+    runnable = [job for job in jobs if job.case.status == "ok" and not job.is_command]
     # One workload's cases share a process, so a runtime loads once. Two workloads never do:
     # one's global state would move the other's times.
     for _, group in itertools.groupby(runnable, lambda job: (job.source, job.case.name, job.setup)):
         yield from _measure_group(build, list(group), progress)
+
+
+def _measure_command(build: Build, job: Job, progress: Progress) -> Iterator[tuple[Case, Setup]]:
+    # Imported here: the importers are slow to load.
+    from .command_workload import run_once
+    from .importers.intake import merged
+
+    cases: list[Case] = []
+    for _ in range(effort_of(build.project).processes):
+        progress(job)
+        try:
+            cases = merged(cases + run_once(build, job.source))
+        except CaseError as error:
+            yield job.ended(error), job.setup
+            return
+        yield from ((case, job.setup) for case in cases)
 
 
 def _measure_group(

@@ -8,19 +8,16 @@ from typing import Self
 import msgspec
 
 from . import store
-from .files import lock, try_lock, write_whole
+from .files import lock, try_lock
 from .record import Case, Run, Setup, series_name
-
-FOLDER = ".journal"
 
 
 class Journal:
     """One line for the run's header, then one per measured case. Leaving it saves the run."""
 
     def __init__(self, results: Path, header: Run) -> None:
-        write_whole(results / FOLDER / ".gitignore", b"*\n")
         self._results = results
-        self._path = results / FOLDER / f"{secrets.token_hex(8)}.jsonl"
+        self._path = store.scratch(results) / f"{secrets.token_hex(8)}.jsonl"
         self._file = lock(self._path)
         self._append(header)
 
@@ -57,7 +54,7 @@ def _settle(results: Path, path: Path) -> None:
 
 def recover(results: Path) -> None:
     """Save what killed runs had finished. The journals of live runs are locked, and left alone."""
-    for path in (results / FOLDER).glob("*.jsonl"):
+    for path in results.glob(".pending/*.jsonl"):
         # An empty journal may belong to a run that is about to lock it.
         if path.stat().st_size and (held := try_lock(path)):
             with held:

@@ -1,6 +1,5 @@
 """Finds the cases that a run should measure."""
 
-import re
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
@@ -10,6 +9,7 @@ import msgspec
 
 from .client import CaseError, Worker
 from .errors import InputError
+from .patterns import matches
 from .record import Case, Setup, Status, series_name
 from .slots import Build
 
@@ -20,6 +20,8 @@ class Job(msgspec.Struct):
     source: str
     case: Case
     setup: Setup
+    # A command's cases are known only once it has run; until then it is one job.
+    is_command: bool = False
 
     @property
     def series(self) -> str:
@@ -29,6 +31,9 @@ class Job(msgspec.Struct):
     def is_stand_in(self) -> bool:
         """Whether it stands for the unknown cases of a file that did not load."""
         return self.case.status == "failed"
+
+    def covers(self, series: str) -> bool:
+        return series.startswith(f"{self.source} / ") if self.is_command else series == self.series
 
     def address(self) -> dict[str, Any]:
         """What a worker needs to find the case again."""
@@ -43,11 +48,6 @@ class Job(msgspec.Struct):
     def ended(self, error: Exception, *, skipped: bool = False) -> Case:
         status: Status = "skipped" if skipped else "failed"
         return msgspec.structs.replace(self.case, status=status, reason=str(error))
-
-
-def matches(pattern: str, name: str) -> bool:
-    """Only `*` is special: series names are full of brackets."""
-    return bool(re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), name, re.DOTALL))
 
 
 def unloadable(source: str, reason: str) -> Job:
@@ -83,6 +83,8 @@ def discover(build: Build) -> list[Job]:
             jobs.append(unloadable(source, str(error)))
         else:
             jobs += _selected(msgspec.convert(found, list[Job]), project.selection)
+    commands = [Job(name, Case(name), Setup(), is_command=True) for name in project.commands]
+    jobs += _selected(commands, project.selection)
     # A plain CPU needs no probe, which would cost a runtime's start.
     runnable = [j for j in jobs if j.case.status == "ok" and j.setup.device not in ("", "cpu")]
     probes = probe(build, dict.fromkeys((job.setup.runtime, job.setup.device) for job in runnable))
@@ -96,6 +98,8 @@ def discover(build: Build) -> list[Job]:
 
 
 def _wanted(job: Job, pattern: str) -> bool:
+    if job.is_command and job.covers(pattern):
+        return True
     return pattern == job.source or matches(pattern, job.case.name) or matches(pattern, job.series)
 
 

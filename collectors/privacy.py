@@ -20,8 +20,13 @@ _URL_LOGIN = re.compile(r"(?<=://)[^/\s@]+@")
 _PLAIN_VALUE = re.compile(r"[a-z_-]{1,11}|[\d.]+")
 
 
-def without_homes(text: str) -> str:
-    return _HOME.sub("~", text)
+def without_logins(text: str) -> str:
+    """Without home folders, and without the user and password of a URL."""
+    return _URL_LOGIN.sub("", _HOME.sub("~", text))
+
+
+def without_addresses(text: str) -> str:
+    return _ADDRESS.sub("<address>", without_logins(text))
 
 
 def scrub(text: str, *folders: Path) -> str:
@@ -34,7 +39,7 @@ def scrub(text: str, *folders: Path) -> str:
         secret = _SECRET_NAME.search(name) and len(value) >= 4
         if secret or (len(value) >= 8 and not _PLAIN_VALUE.fullmatch(value)):
             text = text.replace(value, f"${name}")
-    text = _ADDRESS.sub("<address>", _URL_LOGIN.sub("", without_homes(text)))
+    text = without_addresses(text)
     names = {platform.node(): "<host>", platform.node().split(".")[0]: "<host>"}
     with suppress(KeyError, OSError):  # a container's user may have no name
         names[getpass.getuser()] = "<user>"

@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from . import cache
 from .checkout import edited_files
 from .git import Git
@@ -28,11 +30,21 @@ class Revision:
         return self.commit[:8] + " with uncommitted edits" * self.dirty
 
 
+class Command(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A shell command as a workload. The other fields are `paceline import`'s options."""
+
+    run: str
+    better: tuple[str, ...] = ()
+    unit: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True)
 class Project:
     repository: Path
     root: Path
     sources: tuple[str, ...] = ()
+    commands: dict[str, Command] = field(default_factory=dict)
     selection: tuple[str, ...] = ()
     params: dict[str, dict[str, Any]] = field(default_factory=dict)
     devices: tuple[str, ...] = ()

@@ -9,6 +9,8 @@ from msgspec import Meta, Struct
 FORMAT = 1
 
 CSV_COLUMNS = ("commit", "date", "machine", "series", "value", "unit", "better")
+# A note on a case whose benchmark had other code than today.
+CODE_VERSION = "benchmark code"
 DIRTY_SUFFIX = "-dirty"
 # A CSV cell that starts like this is written behind one more apostrophe, and read without it.
 FORMULA_START = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
@@ -28,6 +30,8 @@ class Machine(Struct, frozen=True, omit_defaults=True):
     cores: Count = 0
     gpu: str = ""
     label: str = ""
+    # For imports: the environment, where a tool runs each commit in several.
+    software: str = ""
 
     def hardware(self) -> str:
         cores = f"{self.cores} core{'s' * (self.cores > 1)}" if self.cores else ""
@@ -75,6 +79,7 @@ class Case(Struct, omit_defaults=True, gc=False):
     samples: list[list[float]] = []
     check: Check | None = None
     notes: dict[str, str] = {}
+    counters: dict[str, float] = {}
 
     def direction(self) -> Better:
         return self.better or ("higher" if self.work else "lower")

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -18,6 +19,10 @@ _decoder = msgspec.json.Decoder(Run)
 
 class UnreadableError(Exception):
     """A result file that cannot be trusted."""
+
+
+class TooLargeError(OSError):
+    """A run that could not be read back."""
 
 
 class _Header(msgspec.Struct):
@@ -40,7 +45,7 @@ def encode(run: Run) -> tuple[str, bytes]:
     """A run's path within the results folder, and its content."""
     data = msgspec.json.encode(run) + b"\n"
     if len(data) > MAX_BYTES:
-        raise OSError(f"the run of {run.commit} needs more than {MAX_BYTES >> 20} MiB")
+        raise TooLargeError(f"the run of {run.commit} needs more than {MAX_BYTES >> 20} MiB")
     return f"{_folder_name(run.machine)}/{_slug(run.commit, 12)}.{_checksum(data)}.json", data
 
 
@@ -87,9 +92,33 @@ def read(path: Path) -> Run:
     return run
 
 
+def is_ours(name: str) -> bool:
+    return bool(_CHECKSUM.search(name))
+
+
+def holds(folder: Path, name: str, data: bytes) -> bool:
+    return (folder / name).exists() and (folder / name).read_bytes() == data
+
+
+def scratch(folder: Path) -> Path:
+    """For work in progress: on the same disk as the results, and unseen by git and readers."""
+    if not (folder / ".pending/.gitignore").exists():
+        write_whole(folder / ".pending/.gitignore", b"*\n")
+    return folder / ".pending"
+
+
+def runs_of(folder: Path, commit: str) -> Iterator[Run]:
+    for path in folder.glob(f"*/{_slug(commit, 12)}.*.json"):
+        with suppress(UnreadableError):
+            if (run := read(path)).commit == commit:
+                yield run
+
+
 def paths(folder: Path) -> list[Path]:
     found: list[str] = []
     for parent, folders, files in os.walk(folder):
+        if "machine.json" in files or "benchmarks.json" in files:  # asv uses `results/` too
+            files = list(filter(is_ours, files))
         folders[:] = [name for name in folders if not name.startswith(".")]
         found += [f"{parent}/{name}" for name in files if name.endswith(".json")]
     return [Path(name) for name in sorted(found)]

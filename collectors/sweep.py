@@ -27,6 +27,15 @@ def statuses(project: Project) -> dict[str, dict[str, Status]]:
     return found
 
 
+def missing(jobs: list[Job], done: dict[str, Status]) -> list[Job]:
+    measured = {series for series, status in done.items() if status == "ok"}
+    return [
+        job
+        for job in jobs
+        if not (any(map(job.covers, measured)) if job.is_command else job.series in measured)
+    ]
+
+
 def plan_jobs(project: Project, revisions: list[Revision]) -> list[Job]:
     """The cases for all of `revisions`, as the newest one that loads declares them."""
     attempts = []
@@ -35,7 +44,10 @@ def plan_jobs(project: Project, revisions: list[Revision]) -> list[Job]:
             with slots.prepared(project, revision) as build:
                 jobs = plan.discover(build)
         except slots.BuildError as error:
-            jobs = [plan.unloadable(source, str(error)) for source in project.sources]
+            jobs = [
+                plan.unloadable(source, str(error))
+                for source in (*project.sources, *project.commands)
+            ]
         attempts.append(jobs)
         if not any(job.is_stand_in for job in jobs):
             break

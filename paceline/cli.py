@@ -86,6 +86,25 @@ def check(**arguments: Any) -> None:
     _call("check", **arguments)
 
 
+@main.command("import")
+@click.argument(
+    "paths", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="PATH..."
+)
+@click.option("--commit", default="", metavar="SHA", help="Default: the file's, else HEAD.")
+@_machine
+@click.option("--better", multiple=True, metavar="[PATTERN=]lower|higher", help="The direction.")
+@click.option("--unit", multiple=True, metavar="[PATTERN=]UNIT", help="Where the file has none.")
+@click.option("--column", "columns", multiple=True, help="A CSV column, or a counter, to track.")
+@click.option("--suite", default="", help="A prefix for the series' names.")
+def import_(**arguments: Any) -> None:
+    """Import other tools' results.
+
+    Reads asv folders, CSV, github-action-benchmark, Google Benchmark, hyperfine, llama-bench and
+    pytest-benchmark.
+    """
+    _call("import_", **arguments)
+
+
 @main.command()
 def export() -> None:
     """Print the history as CSV."""

@@ -12,7 +12,7 @@ import msgspec
 from paceline.collectors import backends
 from paceline.collectors.errors import InputError
 from paceline.collectors.git import Git
-from paceline.collectors.project import BUILT_INS, DEFAULT_TIMEOUT, Project
+from paceline.collectors.project import BUILT_INS, DEFAULT_TIMEOUT, Command, Project
 
 DEFAULT_FILE = "bench.py"
 _MAX_BYTES = 2**20
@@ -26,6 +26,7 @@ class Config(msgspec.Struct, forbid_unknown_fields=True):
     threads: Annotated[int, msgspec.Meta(ge=0, le=4096)] = 0
     timeout: Annotated[float, msgspec.Meta(gt=0, le=1e6)] = DEFAULT_TIMEOUT
     params: dict[str, dict[str, _Value | list[_Value | list[_Value]]]] = {}
+    commands: dict[str, Command] = {}
     onnxruntime_web: str = ""
     title: str = ""
 
@@ -53,6 +54,22 @@ def _section(folder: Path) -> tuple[str, Any] | None:
     return None
 
 
+def _listify(table: Any, *keys: str) -> None:
+    """A list of one may be written without its brackets."""
+    for key in keys:
+        if isinstance(table, dict) and isinstance(table.get(key), str):
+            table[key] = [table[key]]
+
+
+def directions(rules: tuple[str, ...]) -> tuple[str, ...]:
+    """Checks values of `--better`."""
+    split = [rule.rpartition("=") for rule in rules]
+    for _, _, value in split:
+        if value.lower() not in ("lower", "higher"):
+            raise InputError(f"better must be lower or higher, not {value!r}")
+    return tuple(pattern + sign + value.lower() for pattern, sign, value in split)
+
+
 def _parse(name: str, section: Any) -> Config:
     if isinstance(section, dict):
         for key in sorted(section.keys() - set(Config.__struct_fields__)):
@@ -60,9 +77,11 @@ def _parse(name: str, section: Any) -> Config:
             hint = f"did you mean {near[0]!r}?" if near else ""
             keys = f"the keys are {', '.join(Config.__struct_fields__)}"
             raise InputError(f"{name}: unknown key {key!r}; {hint or keys}")
-        for key in ("workloads", "devices"):
-            if isinstance(section.get(key), str):
-                section[key] = [section[key]]
+        _listify(section, "workloads", "devices")
+        commands = section.get("commands")
+        for key, command in commands.items() if isinstance(commands, dict) else ():
+            section["commands"][key] = {"run": command} if isinstance(command, str) else command
+            _listify(command, "better", "unit", "columns")
     try:
         return msgspec.convert(section, Config, strict=False)
     except msgspec.ValidationError as error:
@@ -97,7 +116,12 @@ class Workspace:
         sources = named if workloads and not patterns else [*self.sources(), *named]
         # A pattern such as `cnn[*]` needs its built-in, configured or not.
         sources += [name for name in BUILT_INS for p in patterns if p.startswith(f"{name}[")]
-        if not sources:
+        commands = {
+            name: msgspec.structs.replace(command, better=directions(command.better))
+            for name, command in self.config.commands.items()
+            if patterns or not workloads
+        }
+        if not sources and not commands:
             raise InputError(
                 f"nothing to measure: write {DEFAULT_FILE}, list `workloads` in paceline.toml, "
                 f"or name a built-in ({', '.join(BUILT_INS)})"
@@ -106,6 +130,7 @@ class Workspace:
             repository=self.repository,
             root=self.root,
             sources=tuple(dict.fromkeys(sources)),
+            commands=commands,
             selection=(*named, *patterns) if patterns else (),
             params=self.config.params,
             devices=tuple(dict.fromkeys(map(_device, devices or self.config.devices))),

@@ -1,6 +1,6 @@
 """Series in commit order, as matrices of commits by series."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -110,7 +110,7 @@ def build(runs: Iterable[Run], locate: Callable[[set[str]], GitLog]) -> History:
     # A series that git knows nothing of is ordered by date.
     by_git = np.bincount(series[known[run]], minlength=len(table.series)) > 0
     groups = defaultdict(list)
-    for index, entry in sorted(enumerate(table.series), key=lambda item: item[1].name):
+    for index, entry in sorted(enumerate(table.series), key=lambda item: _sorting(item[1])):
         groups[entry.machine_name, bool(by_git[index])].append(index)
     tracks, last_seen = [], dict[str, datetime]()
     for (machine, in_git), members in sorted(groups.items()):
@@ -124,6 +124,10 @@ def build(runs: Iterable[Run], locate: Callable[[set[str]], GitLog]) -> History:
     return History(tracks, log, table.paired, last_seen, unplaced=len(unplaced))
 
 
+def _sorting(series: Series) -> tuple[str, str, str]:
+    return series.name, series.unit, series.better
+
+
 def _moment(run: Run) -> datetime:
     return run.measured or run.date
 
@@ -135,12 +139,18 @@ def _is_cut_off(commit: Commit, log: GitLog) -> bool:
 
 
 def _name_machines(series: list[Series]) -> None:
-    """A label that stands for several kinds of hardware is shown with each."""
-    machines = {entry.machine for entry in series}
-    uses = Counter(machine.label or machine.hardware() for machine in machines)
+    """A name that stands for several machines is shown with what tells them apart."""
+    namesakes = defaultdict(set)
     for entry in series:
-        label, hardware = entry.machine.label, entry.machine.hardware()
-        entry.machine_name = f"{label} ({hardware})" if uses[label] > 1 else label or hardware
+        namesakes[entry.machine.label or entry.machine.hardware()].add(entry.machine)
+    names = {}
+    for name, machines in namesakes.items():
+        hardware, software = {m.hardware() for m in machines}, {m.software for m in machines}
+        for m in machines:
+            parts = (m.hardware() * (len(hardware) > 1), m.software * (len(software) > 1))
+            names[m] = f"{name} ({', '.join(filter(None, parts))})" if any(parts) else name
+    for entry in series:
+        entry.machine_name = names[entry.machine]
 
 
 def _commit_of(run: Run, log: GitLog | None) -> Commit:

@@ -9,7 +9,7 @@ from paceline.reporter.terminal import console, plain, table
 def main(quick: bool) -> int:
     workspace, out = config.find(), console()
     failed = False
-    if workspace.repository and workspace.sources():
+    if workspace.repository and (workspace.sources() or workspace.config.commands):
         project = workspace.project(quick=quick)
         with slots.prepared(project, project.working_tree()) as build:
             jobs = plan.discover(build)

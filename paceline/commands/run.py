@@ -68,7 +68,7 @@ def _measure(project: Project, revisions: list[Revision], bar: Bar, *, resume: b
 
     for number, revision in enumerate(revisions):
         done = earlier[revision.commit] if resume else {}
-        missing = [job for job in jobs if done.get(job.series) != "ok"]
+        missing = sweep.missing(jobs, done)
         started = total * number // len(revisions)
         if missing:
             say(f"Measuring {revision} ({number + 1} of {len(revisions)})")

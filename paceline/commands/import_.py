@@ -1,0 +1,39 @@
+"""`paceline import`"""
+
+import gc
+from pathlib import Path
+
+from paceline import config
+from paceline.collectors.importers.common import Hints
+from paceline.collectors.importers.intake import Intake
+from paceline.messages import say
+from paceline.reporter.quantities import counted
+
+
+def main(
+    paths: tuple[Path, ...],
+    commit: str,
+    machine: str,
+    better: tuple[str, ...],
+    unit: tuple[str, ...],
+    columns: tuple[str, ...],
+    suite: str,
+) -> int:
+    workspace = config.find()
+    hints = Hints(config.directions(better), unit, columns, suite)
+    gc.disable()  # parsing makes millions of objects and no cycles
+    summary = Intake(workspace.results, workspace.repository, hints, commit, machine).take([*paths])
+    runs, cases = summary.runs, summary.cases
+    notes = {
+        f"{runs['known']:,} of the runs were there already": runs["known"],
+        f"{counted(runs['dirty'], 'dirty run')}: shown, but never a baseline": runs["dirty"],
+        f"{cases['failed']:,} failed or invalid, kept with the reason": cases["failed"],
+        f"{cases['skipped']:,} skipped": cases["skipped"],
+    }
+    say(
+        f"Read {counted(cases['ok'], 'result')} in {counted(runs['new'] + runs['known'], 'run')} "
+        f"of {counted(len(summary.commits), 'commit')} ({', '.join(sorted(summary.formats))})."
+    )
+    for note in filter(notes.get, notes):
+        say(f"  {note}")
+    return 0
