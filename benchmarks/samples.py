@@ -5,8 +5,6 @@ Usage: python benchmarks/samples.py SAMPLES [KEEP_IN]
 Each entry of expected.json has `file`, `benchmarks`, `commits`, and a `probe` with a `value`.
 """
 
-import csv
-import io
 import json
 import math
 import subprocess
@@ -15,6 +13,9 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 from statistics import median
+
+from paceline.collectors import store
+from paceline.collectors.record import Setup, series_name
 
 PACELINE = [sys.executable, "-m", "paceline"]
 
@@ -36,27 +37,18 @@ def check(entry, samples, folder):
     if subprocess.run(command, cwd=folder, capture_output=True).returncode:
         flags = flags_for(entry)
         subprocess.run(command + flags, cwd=folder, check=True, capture_output=True)
-    exported = subprocess.check_output([*PACELINE, "export"], cwd=folder, text=True)
-    rows = list(csv.DictReader(io.StringIO(exported)))
-    values = defaultdict(list)
-    for row in rows:
-        values[row["machine"], row["series"]].append(float(row["value"]))
-    # The probe of a history with repeated commits counts each repeat; ours are one point.
-    wanted = entry["probe"].get("last_value", entry["probe"]["value"])
-    seen = [value for series in values.values() for value in (median(series), *series)]
-    series, commits = len({name for _, name in values}), len({row["commit"] for row in rows})
-    exact = any(
-        math.isclose(median(v), entry["probe"]["value"], rel_tol=1e-6) for v in values.values()
-    )
-    probe = "median" if exact else "last" * any(math.isclose(v, wanted, rel_tol=1e-6) for v in seen)
-    good = series == entry["benchmarks"] and entry["commits"] in (None, commits) and probe
+    values, commits = defaultdict(list), set()
+    # Read run by run: the probe counts each repeat of a commit, which `export` joins.
+    for run in store.load(folder / "results", {}):
+        commits.add(run.commit)
+        for case in [case for case in run.cases if case.status == "ok"]:
+            values[run.machine, series_name(case, Setup())] += map(median, case.samples)
+    series, wanted = len({name for _, name in values}), entry["probe"]["value"]
+    probe = any(math.isclose(median(v), wanted, rel_tol=1e-6) for v in values.values())
+    good = series == entry["benchmarks"] and entry["commits"] in (None, len(commits)) and probe
     print(
-        "ok  " if good else "FAIL",
-        entry["file"],
-        f"{series}/{entry['benchmarks']} series,",
-        end=" ",
+        "ok  " if good else "FAIL", entry["file"], series, "series", len(commits), "commits", *flags
     )
-    print(f"{commits}/{entry['commits']} commits, probe: {probe or 'missed'}", *flags)
     return bool(good)
 
 

@@ -24,9 +24,9 @@ _ROLES = {
 # Personal details, free text, and the bookkeeping of repeats: none of it names or measures a series.
 _IGNORED = re.compile(
     r"|unnamed.*|((commit|git)_)?(author|committer|owner|message|subject)(_(name|e_?mail))?|"
-    r"e_?mail|user(_?name)?|(\w+_)?(url|link|date|timestamp)|branch|notes?|comments?|description|"
-    r"remarks?|status|pr|id|index|idx|row|no|run(_?(id|number))?|rep(eat|etition)?s?|trial|rounds?|"
-    r"iter(ation)?s?|samples?|(\w+_)?(std|std_?dev|stderr|sd)(_\w+)?|range|variance"
+    r"e_?mail|user(_?name)?|(\w+_)?(url|link|date|timestamp)|branch|notes?|comments?|"
+    r"description|remarks?|status|pr|id|index|idx|row|no|run(_?(id|number))?|rep(eat|etition)?s?|"
+    r"trial|rounds?|iter(ation)?s?|samples?|(\w+_)?(std|std_?dev|stderr|sd)(_\w+)?|range|variance"
 )
 _PARAMETER = re.compile(
     r"(n(um)?_?)?(batch(_?size)?|bs|threads?|process(es)?|procs|workers|gpus|cores|jobs)|"

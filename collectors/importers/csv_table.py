@@ -42,15 +42,18 @@ def read(text: str, hints: Hints) -> Iterator[Found]:
         header, values = grid.headers[column], grid.columns[column]
         metric, header_unit = csv_columns.name_and_unit(header)
         is_long = column == layout.roles.get("value")
-        suffix = "" if is_long else metric
+        # Letter case and spacing in a header are style, and must not start a new series.
+        suffix = "" if is_long else "_".join(metric.lower().split())
         mark = cells.decimal_mark(values) or file_mark
         rows = zip(grid.lines, runs, names, values, role("unit"), role("better"), strict=True)
         for line, run, name, cell, unit, better in rows:
             if not cell and not (is_long and name):
                 continue
+            if not name and "series" in layout.roles:
+                raise FormatError(f"line {line}: a value with no name")
             try:
                 value, cell_unit = cells.number(cell, mark, grid.separator)
-                full_name = f"{name}/{suffix}" if name and suffix else name or suffix or header
+                full_name = f"{name}/{suffix}" if name and suffix else name or suffix or header.lower()
                 unit = cell_unit or header_unit or unit
                 run.cases.append(hints.case(full_name, [value], unit, _direction(better)))
             except (cells.CellError, FormatError) as error:
