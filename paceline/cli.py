@@ -86,6 +86,23 @@ def check(**arguments: Any) -> None:
     _call("check", **arguments)
 
 
+@main.command()
+@click.argument("targets", nargs=-1, metavar="[FINDING]...")
+@click.option("--reason", "-m", required=True, help="Why it is intended.")
+@click.option("--before", metavar="COMMIT", help="Accept every regression before this commit.")
+@click.option(
+    "--size", type=click.FloatRange(0, 1e9), metavar="PERCENT", help="For a pull request."
+)
+def accept(**arguments: Any) -> None:
+    """Record that a regression is intended.
+
+    A FINDING is its id from `check`, a commit, or a series' name or pattern. With none: the last
+    comparison of HEAD, else the only open regression. With --size, name the series that the
+    commit which brings the file may slow by that much.
+    """
+    _call("accept", **arguments)
+
+
 @main.command("import")
 @click.argument(
     "paths", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="PATH..."

@@ -28,7 +28,19 @@ class Config(msgspec.Struct, forbid_unknown_fields=True):
     params: dict[str, dict[str, _Value | list[_Value | list[_Value]]]] = {}
     commands: dict[str, Command] = {}
     onnxruntime_web: str = ""
+    thresholds: dict[str, float | str] = {}
     title: str = ""
+
+    def shares(self) -> dict[str, float]:
+        """The thresholds as shares of a value."""
+        return {pattern: _share(pattern, size) for pattern, size in self.thresholds.items()}
+
+
+def _share(pattern: str, size: float | str) -> float:
+    found = re.fullmatch(r"\s*(\d+(?:[.,]\d+)?)\s*%\s*", str(size))
+    if not found:  # a bare 0.5 could be half a percent, or half
+        raise InputError(f'write the threshold for {pattern!r} as a percentage, such as "5%"')
+    return float(found[1].replace(",", ".")) / 100
 
 
 def read_toml(path: Path) -> dict[str, Any]:

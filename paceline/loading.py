@@ -4,7 +4,7 @@ import gc
 from contextlib import suppress
 from pathlib import Path
 
-from paceline import gitlog
+from paceline import accepted, gitlog
 from paceline.collectors import journal, store
 from paceline.config import Workspace
 from paceline.messages import say
@@ -34,4 +34,5 @@ def load_history(
 
 
 def load_findings(workspace: Workspace, results: Path | None = None, tip: str = "HEAD") -> Findings:
-    return judge(load_history(workspace, results, tip))
+    history = load_history(workspace, results, tip)
+    return judge(history, workspace.config.shares(), accepted.with_arrivals(workspace, tip))

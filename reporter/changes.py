@@ -1,9 +1,11 @@
 """A change in one series."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
+from paceline.collectors.patterns import matches
 from paceline.collectors.record import Pair
 
 from .commits import Commit
@@ -13,7 +15,7 @@ from .readings import Series
 
 Kind = Literal["regression", "improvement"]
 What = Literal["step", "drift", "memory", "failure", "wrong output"]
-State = Literal["open", "recovered", "accepted"]
+State = Literal["open", "recovered", "accepted", "cleared"]
 
 
 @dataclass(eq=False)
@@ -32,11 +34,14 @@ class Change:
     interval: tuple[float, float] | None = None
     noise: float | None = None
     state: State = "open"
-    # Why it fails, or why it was accepted.
+    # Where noise leaves the place open: the earliest `previous_row` and the latest `row`.
+    doubt: tuple[int, int] | None = None
+    # The positions on the branch between which paired runs have placed it.
+    narrowed: tuple[int, int] | None = None
+    # Why it fails.
     reason: str = ""
     accepted_because: str = ""
     pair: Pair | None = None
-    environment: dict[str, tuple[str, str]] = field(default_factory=dict)
 
     @property
     def series(self) -> Series:
@@ -57,6 +62,26 @@ class Change:
     @property
     def previous(self) -> Commit | None:
         return None if self.previous_row is None else self.track.commits[self.previous_row]
+
+    @property
+    def span(self) -> tuple[int, int] | None:
+        """The positions of `previous` and `commit` on the branch, if git knows them."""
+        first, last = self.previous.position if self.previous else None, self.commit.position
+        return None if first is None or last is None else (first, last)
+
+    @cached_property
+    def environment(self) -> dict[str, tuple[str, str]]:
+        """What else changed here, with its old and new value."""
+        if self.previous_row is None or self.what == "failure":
+            return {}
+        old, new = (self.track.circumstances(r, self.column) for r in (self.previous_row, self.row))
+        keys = sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
+        return {key: (old.get(key, "–"), new.get(key, "–")) for key in keys}
+
+    def answers_to(self, pattern: str) -> bool:
+        return pattern == self.name or any(
+            matches(pattern, n) for n in (self.name, self.series.case.name)
+        )
 
     @property
     def is_open(self) -> bool:

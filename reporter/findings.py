@@ -2,18 +2,28 @@
 
 import hashlib
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from paceline.collectors.errors import InputError
+from paceline.collectors.patterns import matches
+from paceline.collectors.record import CODE_VERSION
+
+from .acceptance import Acceptance
+from .acceptance import apply as accept
 from .breakage import breakages
 from .changes import Change
 from .commits import Commit
-from .detection import detect
+from .confirmation import confirm
+from .detection.scales import SMALLEST
+from .detection.verdicts import Fitted, detect
 from .history import History
 from .quantities import counted
+from .readings import Series
 
-_STATUS_ORDER = ("open", "unconfirmed", "accepted", "recovered", "confirmed")
+_STATUS_ORDER = ("open", "unconfirmed", "accepted", "recovered", "confirmed", "cleared")
 
 
 def _rank(change: Change) -> tuple[bool, int, float]:
@@ -27,6 +37,8 @@ class Finding:
     changes: list[Change]
     # The commits that could have done it, oldest first.
     suspects: list[Commit]
+    # The last commit known to be free of it.
+    good: Commit | None
 
     @property
     def worst(self) -> Change:
@@ -34,14 +46,21 @@ class Finding:
 
     @cached_property
     def id(self) -> str:
-        return hashlib.sha256(repr(_group(self.worst)).encode()).hexdigest()[:8]
+        ends = self.good and self.good.id, self.suspects[-1].id, self.worst.kind
+        return hashlib.sha256(repr(ends).encode()).hexdigest()[:8]
 
     @property
     def blame(self) -> str:
-        worst = self.worst
-        if len(self.suspects) == 1 or not worst.previous:
-            return f"{worst.commit.short} {worst.commit.subject}".rstrip()
-        return f"{worst.previous.short}..{worst.commit.short}, {len(self.suspects):,} commits"
+        last = self.suspects[-1]
+        if len(self.suspects) == 1 or not self.good:
+            return f"{last.short} {last.subject}".rstrip()
+        return f"{self.good.short}..{last.short}, {len(self.suspects):,} commits"
+
+    def answers_to(self, target: str) -> bool:
+        by_commit = any(
+            c.id == target or (len(target) > 3 and c.id.startswith(target)) for c in self.suspects
+        )
+        return target == self.id or by_commit
 
     @property
     def environment(self) -> dict[str, tuple[str, str]]:
@@ -52,6 +71,7 @@ class Finding:
 class Findings:
     history: History
     items: list[Finding]
+    fits: dict[Series, Fitted]
 
     @cached_property
     def changes(self) -> list[Change]:
@@ -59,6 +79,29 @@ class Findings:
 
     def regressions(self, status: str) -> list[Finding]:
         return [f for f in self.items if (f.worst.kind, f.worst.status) == ("regression", status)]
+
+    def pick(self, targets: tuple[str, ...]) -> list[tuple[Finding, list[Change]]]:
+        """Open regressions by finding, commit or series; with no target, the only one there is."""
+        pressing = [(f, [c for c in f.changes if c.is_open]) for f in self.items if f.worst.is_open]
+        listing = "".join(f"\n  {f.id}  {f.blame}" for f, _ in pressing[:20])
+        if not pressing:
+            raise InputError("there is no open regression")
+        if not targets:
+            if len(pressing) > 1:
+                raise InputError(f"name one of the open regressions:{listing}")
+            return pressing
+        picked = []
+        for target in targets:
+            found = [
+                (finding, changes if finding.answers_to(target) else named)
+                for finding, changes in pressing
+                if (named := [c for c in changes if c.answers_to(target)])
+                or finding.answers_to(target)
+            ]
+            if not found:
+                raise InputError(f"no open regression matches {target!r}; they are:{listing}")
+            picked += found
+        return picked
 
     @property
     def doubts(self) -> list[str]:
@@ -70,7 +113,9 @@ class Findings:
                 f"this shallow clone lacks {counted(history.unplaced, 'measured commit')}, "
                 "ordered by date instead; run `git fetch --unshallow`"
             )
-        return doubts
+        failing = [c for c in self.changes if c.what == "failure" and c.status == "unconfirmed"]
+        crashes = [c for c in failing if not c.reason.startswith("invalid")]
+        return doubts + [f"{c.name} failed at {c.commit.short}: {c.detail}" for c in crashes[:10]]
 
     @property
     def exit_code(self) -> int:
@@ -89,7 +134,9 @@ class Findings:
     def as_json(self) -> dict[str, Any]:
         return {
             "status": self.status,
-            "changes": [_change_json(c, f) for f in self.items for c in f.changes],
+            "changes": [
+                _change_json(c, f) for f in self.items for c in f.changes if c.state != "cleared"
+            ],
             "unreadable": self.history.unreadable,
         }
 
@@ -114,25 +161,72 @@ def _change_json(change: Change, finding: Finding) -> dict[str, Any]:
         "reason": change.accepted_because or change.reason,
         "environment": change.environment,
         "finding": finding.id,
+        "candidates": len(finding.suspects),
+        "culprit": finding.suspects[0].id if len(finding.suspects) == 1 else None,
     }
 
 
-def _group(change: Change) -> tuple[str, str, str]:
-    return change.previous.id if change.previous else "", change.commit.id, change.kind
+def _range(change: Change, history: History) -> tuple[Commit | None, list[Commit]]:
+    """The last commit before a change, and those that could have made it."""
+    commits, line = change.track.commits, history.log.line
+    first, last = change.doubt or (change.previous_row, change.row)
+    if first is None:
+        return None, [commits[last]]
+    start, end = change.narrowed or (commits[first].position, commits[last].position)
+    if start is None or end is None:
+        return commits[first], commits[first + 1 : last + 1]
+    return line[start], line[start + 1 : end + 1]
 
 
-def _suspects(change: Change, history: History) -> list[Commit]:
-    previous, commit = change.previous, change.commit
-    if previous and previous.position is not None and commit.position is not None:
-        return history.log.line[previous.position + 1 : commit.position + 1]
-    first = change.row if change.previous_row is None else change.previous_row + 1
-    return change.track.commits[first : change.row + 1]
+def _grouped(changes: list[Change], history: History) -> list[Finding]:
+    """One finding per kind and range. A change joins a narrower one that its range holds, if it is
+    the same step: placed at the same commit, or in the same series on another machine."""
+    ranged = [(change, *_range(change, history)) for change in changes]
+    findings: dict[tuple[object, ...], Finding] = {}
+    narrower: dict[tuple[object, ...], list[Finding]] = defaultdict(list)
+    for change, good, suspects in sorted(ranged, key=lambda item: len(item[2])):
+        ties = [(change.kind, change.name), (change.kind, change.previous, change.commit)]
+        key = (change.kind, good and good.id, suspects[-1].id)
+        ids = {commit.id for commit in suspects}
+        inside = (
+            finding
+            for tie in ties
+            for finding in narrower[tie]
+            if change.what != "drift" and {finding.suspects[0].id, finding.suspects[-1].id} <= ids
+        )
+        finding = findings.get(key) or next(inside, None)
+        finding = finding or findings.setdefault(key, Finding([], suspects, good))
+        finding.changes.append(change)
+        for tie in ties:
+            if finding not in narrower[tie]:
+                narrower[tie].append(finding)
+    for finding in findings.values():
+        finding.changes.sort(key=_rank)
+    return sorted(findings.values(), key=lambda finding: _rank(finding.worst))
 
 
-def judge(history: History) -> Findings:
-    groups = defaultdict(list)
-    for change in sorted(
-        (c for track in history.tracks for c in (*detect(track), *breakages(track))), key=_rank
-    ):
-        groups[_group(change)].append(change)
-    return Findings(history, [Finding(g, _suspects(g[0], history)) for g in groups.values()])
+def judge(
+    history: History,
+    thresholds: Mapping[str, float] | None = None,
+    acceptances: Iterable[tuple[Acceptance, str]] = (),
+) -> Findings:
+    """`thresholds` are shares by name pattern; each acceptance has the commit that brought it."""
+
+    def smallest(name: str) -> float:
+        rules = reversed([*(thresholds or {}).items()])
+        return next((share for pattern, share in rules if matches(pattern, name)), SMALLEST)
+
+    changes, fits = list[Change](), dict[Series, Fitted]()
+    for track in history.tracks:
+        found, fitted = detect(track, smallest)
+        changes += [*found, *breakages(track)]
+        fits |= fitted
+    changes = confirm(changes, history, smallest)
+    for change in changes:
+        if change.is_open and CODE_VERSION in change.environment:
+            change.state, change.accepted_because = "accepted", "the benchmark's own code changed"
+    line = {commit.id: commit for commit in history.log.line}
+    for acceptance, arrival in acceptances:
+        anchor = line.get(acceptance.before or acceptance.commit)
+        accept(acceptance, anchor or (None if acceptance.before else line.get(arrival)), changes)
+    return Findings(history, _grouped(changes, history), fits)

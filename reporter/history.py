@@ -1,5 +1,6 @@
 """Series in commit order, as matrices of commits by series."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -70,6 +71,30 @@ class Track:
         numbers, environments = self._environments
         return environments[int(numbers[row, column])]
 
+    def circumstances(self, row: int, column: int) -> dict[str, str]:
+        """The environment, and the case's own notes."""
+        remark = self.remarks.get(column, {}).get(row)
+        return self.environment(row, column) | (remark.notes if remark else {})
+
+    @cached_property
+    def _rows_by_id(self) -> dict[str, int]:
+        return {commit.id: row for row, commit in enumerate(self.commits[: self.on_line])}
+
+    def row_of(self, commit: str) -> int | None:
+        return self._rows_by_id.get(commit)
+
+    def row_at(self, commit: Commit) -> int | None:
+        """The first row of the history that includes a commit of the branch."""
+        if commit.position is None:
+            return None
+        row = bisect_left(
+            self.commits,
+            commit.position,
+            hi=self.on_line,
+            key=lambda c: -1 if c.position is None else c.position,
+        )
+        return row if row < self.on_line else None
+
     def environment_steps(self, column: int) -> list[tuple[int, int]]:
         """Pairs of neighbouring points between which the environment changed."""
         rows = self.rows(column)
@@ -101,7 +126,8 @@ class History:
 def build(runs: Iterable[Run], locate: Callable[[set[str]], GitLog]) -> History:
     """`locate` is asked once, about all measured commits."""
     table = readings.read(runs)
-    log = locate({run.commit for run in table.runs})
+    bases = {run.paired.base for run in table.paired if run.paired}
+    log = locate(bases | {run.commit for run in table.runs + table.paired})
     _name_machines(table.series)
     known = np.array([run.commit in log.known for run in table.runs], bool)
     remarks = np.array([remark[:2] for remark in table.remarks], np.int32).reshape(-1, 2)

@@ -11,6 +11,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from .findings import Finding, Findings
+from .paired import case_value
 from .quantities import counted, percent, quantity
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
@@ -56,7 +57,7 @@ def show_cases(cases: Iterable[tuple[str, Case, Setup]]) -> None:
             continue
         medians = [statistics.median(group) for group in case.samples]
         values = [case.work / median if case.work else median for median in medians]
-        value = statistics.median(values)
+        value = case_value(case)
         spread = (max(values) - min(values)) / 2 / abs(value) if value else None
         wrong = case.check and not case.check.passed
         if case.check and wrong:
@@ -79,7 +80,7 @@ def show_findings(findings: Findings) -> None:
     out = console()
     out.print(plain(findings.status, "bold red" if findings.exit_code == 1 else "bold"))
     pressing = [finding for finding in findings.items if finding.worst.is_open]
-    settled = [finding for finding in findings.items if not finding.worst.is_open]
+    settled = [f for f in findings.items if not f.worst.is_open and f.worst.state != "cleared"]
     settled.sort(key=lambda finding: finding.worst.commit.date, reverse=True)
     several_machines = len(findings.history.last_seen) > 1
     lines = [

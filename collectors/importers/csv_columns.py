@@ -23,7 +23,8 @@ _ROLES = {
 }
 # Personal details, free text, and the bookkeeping of repeats: none of it names or measures a series.
 _IGNORED = re.compile(
-    r"|unnamed.*|((commit|git)_)?(author|committer|owner|message|subject)(_(name|e_?mail))?|"
+    r"|unnamed.*|"
+    r"((commit|git)_)?(author|committer|owner|message|subject)(_(name|email))?|"
     r"e_?mail|user(_?name)?|(\w+_)?(url|link|date|timestamp)|branch|notes?|comments?|"
     r"description|remarks?|status|pr|id|index|idx|row|no|run(_?(id|number))?|rep(eat|etition)?s?|"
     r"trial|rounds?|iter(ation)?s?|samples?|(\w+_)?(std|std_?dev|stderr|sd)(_\w+)?|range|variance"

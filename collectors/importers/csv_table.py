@@ -53,7 +53,9 @@ def read(text: str, hints: Hints) -> Iterator[Found]:
                 raise FormatError(f"line {line}: a value with no name")
             try:
                 value, cell_unit = cells.number(cell, mark, grid.separator)
-                full_name = f"{name}/{suffix}" if name and suffix else name or suffix or header.lower()
+                full_name = (
+                    f"{name}/{suffix}" if name and suffix else name or suffix or header.lower()
+                )
                 unit = cell_unit or header_unit or unit
                 run.cases.append(hints.case(full_name, [value], unit, _direction(better)))
             except (cells.CellError, FormatError) as error:

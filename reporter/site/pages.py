@@ -21,7 +21,9 @@ def render(findings: Findings, title: str, cache: Path) -> Iterator[tuple[str, b
                 {"commit": track.commits[row].short, "value": track.value[row, column]}
                 for row in track.rows(column)
             ]
-            page = templates.get_template("series.html").render(series=series, points=points)
+            page = templates.get_template("series.html").render(
+                series=series, points=points, apart=track.commits[track.on_line :]
+            )
             yield f"series/{series.id}.html", page.encode()
     page = templates.get_template("overview.html").render(findings=findings, title=title)
     yield "index.html", page.encode()

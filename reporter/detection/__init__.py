@@ -1,0 +1,1 @@
+"""Finds changes. All modules but `verdicts` are pure functions of arrays."""
