@@ -73,7 +73,8 @@ def planted(series, commits, rate, runner=0.0):
 def errors(found, truth):
     pairs = list(zip(found, truth, strict=True))
     hits = sum(any(abs(at - t) <= 2 for at in got) for got, wanted in pairs for t in wanted)
-    return f"{sum(map(len, truth)) - hits} missed, {sum(map(len, found)) - hits} false"
+    false = sum(all(abs(at - t) > 2 for t in wanted) for got, wanted in pairs for at in got)
+    return f"{sum(map(len, truth)) - hits} missed, {false} false"
 
 
 def lone_series(asv_python):
@@ -88,8 +89,8 @@ def lone_series(asv_python):
 
 
 def replay(runner):
-    delays, seen, withdrawn = [], 0, 0
-    for _ in range(8):
+    delays, seen, withdrawn, lost = [], 0, 0, 0
+    for _ in range(20):
         costs, truth = planted(10, 100, 1 / 80, runner)
         nights = [flags(costs[:, :end]) for end in range(1, 101)]
         for series, wanted in enumerate(truth):
@@ -100,11 +101,11 @@ def replay(runner):
                         first[at] = night
             seen += len(first)
             for at, night in first.items():
-                later = (found[series] for found in nights[night:])
-                withdrawn += any(all(abs(at - other) > 2 for other in got) for got in later)
+                gone = [all(abs(at - t) > 2 for t in found[series]) for found in nights[night:]]
+                withdrawn, lost = withdrawn + any(gone), lost + gone[-1]
                 delays += [night - t for t in wanted if abs(at - t) <= 2]
     print(f"Replayed with {runner:.0%} runner noise: {withdrawn} of {seen} confirmed changes were")
-    print(f"  ever withdrawn; median delay {median(delays):g} commits")
+    print(f"  ever withdrawn or moved, {lost} for good; median delay {median(delays):g} commits")
 
 
 def speed():

@@ -115,3 +115,8 @@ def test_n2_a_slow_drift_is_flagged_with_its_total(folder, flat):
     load(folder, rows(trend * np.random.default_rng(0).normal(1, 0.002, len(trend))))
     (change,) = folder.json("check", code=1)["changes"]
     assert (change["what"], change["change"]) == ("drift", pytest.approx(0.335, abs=0.02))
+
+
+def test_series_that_agree_only_through_their_runner_confirm_nothing_while_young():
+    young = (hosted(seed)[:, :commits] for seed in range(8) for commits in range(5, 25, 2))
+    assert sum(any(confirmed(costs)) for costs in young) <= 1

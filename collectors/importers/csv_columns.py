@@ -21,7 +21,7 @@ _ROLES = {
     "unit": "units?",
     "better": "better direction",
 }
-# Personal details, free text, and the bookkeeping of repeats: none of it names or measures a series.
+# Personal details, free text, and the bookkeeping of repeats: none names or measures a series.
 _IGNORED = re.compile(
     r"|unnamed.*|"
     r"((commit|git)_)?(author|committer|owner|message|subject)(_(name|email))?|"

@@ -5,11 +5,12 @@ from itertools import groupby
 import numpy as np
 
 from ..grouped import Array
+from .noise import FLOOR
 from .segments import Step
 
 _TRIES = 16
 # What a stair must gain over the ramp, in squared z-score, to count as a step of its own.
-_PER_STAIR = 8.0
+_PER_STAIR = 6.0
 _SHORTEST, _CLEAR = 6, 6.0
 
 
@@ -60,7 +61,9 @@ def _explain(
     is_sharp = len(stairs) == 1 and first.latest - first.earliest < 2
     if is_sharp or end - start < _SHORTEST:
         return [steps[index] for index in stairs]
-    part, weight = values[start:end], weights[start:end]
+    part, weight = values[start:end], weights[start:end] / weights[start:end].mean()
+    # Judged by the scatter about the stairs alone: a drift inflates the series' learned noise.
+    weight /= max(FLOOR**2, float(np.average(np.square(part - level[start:end]), weights=weight)))
     misfit = float(weight @ np.square(part - level[start:end]))
     ramp_misfit, rise, top, fitted = _ramp(part, weight, first.at - start, last.at - start)
     fits = ramp_misfit < misfit + _PER_STAIR * (len(stairs) - 2)

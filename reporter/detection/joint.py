@@ -55,7 +55,9 @@ class Fit:
         )
         self._reach, self._raw_scale = self.scale.copy(), self.scale.copy()
         self._cut_each_alone()
-        if costs.shape[1] >= 8:
+        # Until it is known what noise series share, their agreeing on a step proves nothing.
+        self._known = self.present.sum(axis=1) > shared.MIN_COMMITS
+        if costs.shape[1] > shared.MIN_COMMITS:
             self._cut_together()
 
     @property
@@ -105,7 +107,8 @@ class Fit:
         for series, at in enumerate(self.points):
             own = residuals[series, at]
             self.scale[series] = noise.from_residuals(own, counts[series], self.priors[series])
-            memories[series] = noise.memory(own, counts[series])
+            limit = noise.memory_limit(self.cleaned[series, at])
+            memories[series] = min(noise.memory(own, counts[series]), max(limit, 0.2))
         self.inflation = noise.inflation(memories, self.present.sum(axis=1))
 
     def _learn_shared_noise(self) -> None:
@@ -174,7 +177,9 @@ class Fit:
         return bool(chosen)
 
     def _scan(self) -> _Scan:
-        weights, wander = self.weights, self.wander[:, None]
+        free = self.present.sum(axis=1) - self.cuts.sum(axis=1)
+        weights = self.weights * (segments.THRESHOLD / segments.needed(2 * free))[:, None]
+        wander = self.wander[:, None]
         shift, variance = scanning.shifts(self.smooth, weights, self.cuts)
         evidence = events.evidence(shift, variance + wander)
         if self.factors is None:
@@ -207,7 +212,7 @@ class Fit:
 
     def _explain(self, scan: _Scan, t: int) -> tuple[Array, events.Event]:
         """The series that have points on both sides of `t`, and what they did there."""
-        seen = np.flatnonzero(scan.variance[:, t] < 1)
+        seen = np.flatnonzero((scan.variance[:, t] < 1) & self._known)
         shift, variance, evidence = (m[seen, t] for m in (scan.shift, scan.variance, scan.evidence))
         loadings = self.factors.loadings[seen] if self.factors else np.zeros((len(seen), 0))
         # A few clear steps among many quiet series need no search.

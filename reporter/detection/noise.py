@@ -59,6 +59,20 @@ def memory(residuals: Array, levels: int) -> float:
     return seen + (1 + 3 * max(seen, 0)) * (2 * levels - 1) / len(residuals)
 
 
+def memory_limit(values: Array) -> float:
+    """The most memory that the series' jumps allow.
+
+    A step that the fit has missed looks like memory in the residuals, which would then hide the
+    other steps too. Typical jumps over one and three points barely notice steps.
+    """
+    if len(values) < 8:
+        return _MAX_MEMORY
+    near, far = (np.sort(np.square(values[lag:] - values[:-lag])) for lag in (1, 3))
+    ratio = far[: len(far) * 3 // 4].mean() / (near[: len(near) * 3 // 4].mean() + 1e-12)
+    # For a memory m the ratio is 1 + m + m².
+    return float(np.sqrt(max(ratio, 0.75) - 0.75) - 0.5 + 0.1 + 1.5 / np.sqrt(len(values)))
+
+
 def inflation(memories: Array, points: Array) -> Array:
     """How much more a long mean varies than it would with independent points.
 

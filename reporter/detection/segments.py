@@ -10,6 +10,8 @@ from ..grouped import Array
 # The squared z-score that a step needs on its own.
 THRESHOLD = 22.0
 _SHORTEST = 3
+# A young series is cut as if it had this many more points; such a step may stay unconfirmed.
+_LENIENCY = 8
 _BUMPS = (4, 12, 36, 108, 324)
 
 
@@ -59,16 +61,16 @@ class Sums:
         return np.asarray(excess * excess * whole / (weight * (whole - weight) + 1e-3))
 
 
-def needed(points: int) -> float:
+def needed(points: Array | int) -> Array:
     """The threshold, raised where the noise is known from few points, as Student's t does."""
-    freedom = points + 4
-    return float(freedom * np.expm1(THRESHOLD / freedom))
+    freedom = points + 3
+    return np.asarray(freedom * np.expm1(THRESHOLD / freedom))
 
 
 def find(values: Array, weights: Array) -> list[int]:
     """Binary segmentation, with each cut then moved to its best place or dropped."""
     sums, size = Sums(values, weights), len(values)
-    threshold = needed(size)
+    threshold = float(needed(size + _LENIENCY))
     cuts, spans = [], [(0, size)]
     while spans:
         start, end = spans.pop()

@@ -8,7 +8,7 @@ from ..grouped import Array
 from .noise import FLOOR
 
 _MAX_FACTORS = 6
-_MIN_COMMITS = 12
+MIN_COMMITS = 12
 _ROUNDS = 12
 # Residuals beyond this many standard deviations count for less.
 _OUTLIER = 2.5
@@ -50,7 +50,7 @@ def _posterior(loadings: Array, residuals: Array, weights: Array) -> tuple[Array
 def learn(noise: Array, present: Array) -> Factors | None:
     """From step-free noise, by series and commits. None if the series share nothing."""
     counts = present.sum(axis=1)
-    present = present & (counts >= _MIN_COMMITS)[:, None]
+    present = present & (counts >= MIN_COMMITS)[:, None]
     noise = np.where(present, noise, 0)
     scale = np.sqrt(np.square(noise).sum(axis=1) / counts.clip(min=1))
     loadings = _principal(noise / scale.clip(min=FLOOR)[:, None], present) * scale[:, None]
@@ -76,7 +76,7 @@ def learn(noise: Array, present: Array) -> Factors | None:
 def _principal(standard: Array, present: Array) -> Array:
     """The principal components that stand out from chance, by subspace iteration."""
     series, commits = int(present.any(axis=1).sum()), int(present.any(axis=0).sum())
-    most = min(_MAX_FACTORS, series // 3 + (series == 2), commits // _MIN_COMMITS)
+    most = min(_MAX_FACTORS, series // 3 + (series == 2), commits // MIN_COMMITS)
     if not most:
         return np.zeros((len(standard), 0))
     basis = np.random.default_rng(0).normal(size=(len(standard), min(series, most + 4)))

@@ -10,6 +10,7 @@ from ..grouped import Array
 from . import drift, noise, segments
 from .joint import Fit
 from .segments import Step
+from .shared import MIN_COMMITS
 
 # Points that a new level needs before it is confirmed, and the old one.
 _CONFIRMING, _BASELINE = 3, 2
@@ -64,6 +65,8 @@ def _shape(fit: Fit, series: int, all_weights: Array) -> Shape:
         company = fit.cuts[:, at[cut]].sum() > max(2, 0.05 * len(fit.cuts))
         earliest, latest = (cut, cut) if company else (int(likely[0]), int(likely[-1]))
         confirmed = end - cut >= _CONFIRMING and cut - start >= _BASELINE
+        if len(at) <= MIN_COMMITS:
+            confirmed &= bool(gains[cut - start - 1] > segments.needed(len(at)))
         steps.append(Step(cut - 1, cut, before, after, error, confirmed, earliest, latest))
     steps = drift.merged(steps, smooth, weights, level)
     # A first point that differs from all the rest is no news for long.
