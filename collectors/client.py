@@ -115,6 +115,13 @@ class Worker:
         self._remaining = deadline - time.monotonic()
         return line
 
+    def take_turn(self, command: str, **arguments: Any) -> Any:
+        """Ask a paused worker, and pause it again."""
+        self.resume()
+        answer = self.ask(command, **arguments)
+        self.pause()
+        return answer
+
     def pause(self) -> None:
         """Freeze every thread, so that spinning pools cannot compete with another worker."""
         self._child.signal(signal.SIGSTOP)

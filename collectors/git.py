@@ -57,6 +57,23 @@ class Git:
     def is_shallow(self) -> bool:
         return self.maybe("rev-parse", "--is-shallow-repository") == "true"
 
+    def deepen(self) -> None:
+        """Fetch the history that a shallow clone lacks, if its remote can be reached."""
+        if self.is_shallow():
+            self.maybe("fetch", "-q", "--unshallow", "--no-recurse-submodules")
+
+    def deepen_for(self, revision: str) -> None:
+        if self.find(revision) or self.find(f"origin/{revision}") or not self.is_shallow():
+            return
+        self.deepen()
+        # A shallow clone also tracks only one branch.
+        branch = revision.removeprefix("origin/")
+        if (
+            not self.find(revision)
+            and self.maybe("check-ref-format", f"refs/heads/{branch}") is not None
+        ):
+            self.maybe("fetch", "-q", "origin", f"refs/heads/{branch}:refs/remotes/origin/{branch}")
+
     def resolve(self, revision: str) -> str:
         if commit := self.find(revision):
             return commit

@@ -32,9 +32,7 @@ def measure(build: Build, jobs: list[Job], progress: Progress) -> Iterator[tuple
         if job.is_command:
             yield from _measure_command(build, job, progress)
     runnable = [job for job in jobs if job.case.status == "ok" and not job.is_command]
-    # One workload's cases share a process, so a runtime loads once. Two workloads never do:
-    # one's global state would move the other's times.
-    for _, group in itertools.groupby(runnable, lambda job: (job.source, job.case.name, job.setup)):
+    for _, group in itertools.groupby(runnable, lambda job: job.process_key):
         yield from _measure_group(build, list(group), progress)
 
 

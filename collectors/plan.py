@@ -32,6 +32,12 @@ class Job(msgspec.Struct):
         """Whether it stands for the unknown cases of a file that did not load."""
         return self.case.status == "failed"
 
+    @property
+    def process_key(self) -> object:
+        """Jobs with the same key share a process, so that a runtime loads once. Two workloads
+        never do: one's global state would move the other's times."""
+        return self.source, self.case.name, self.setup
+
     def covers(self, series: str) -> bool:
         return series.startswith(f"{self.source} / ") if self.is_command else series == self.series
 

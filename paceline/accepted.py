@@ -58,3 +58,11 @@ def write(workspace: Workspace, acceptance: Acceptance) -> Path:
     path = workspace.root / FOLDER / f"{hashlib.sha256(data).hexdigest()[:8]}.toml"
     write_whole(path, data)
     return path
+
+
+def brought_since(workspace: Workspace, base: str) -> list[Acceptance]:
+    """Those that the base commit does not have: an older one must not excuse a new regression."""
+    found = read(workspace)
+    listing = ("ls-tree", "-r", "--name-only", base, "--", FOLDER)
+    old = (Git(workspace.root).maybe(*listing) or "").splitlines() if found else []
+    return [entry for path, entry in found.items() if f"{FOLDER}/{path.name}" not in old]

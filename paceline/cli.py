@@ -86,6 +86,54 @@ def check(**arguments: Any) -> None:
     _call("check", **arguments)
 
 
+_picked = click.option(
+    "--workload", "workloads", multiple=True, metavar="W", help="Repeatable. As for `run`."
+)
+_budget = click.option(
+    "--budget",
+    type=click.FloatRange(0, 1e9, min_open=True),
+    metavar="SECONDS",
+    help="Time to spend.",
+)
+
+
+@main.command()
+@click.argument("base")
+@click.argument("head", required=False)
+@_picked
+@_device
+@_quick
+@_machine
+@_budget
+@_json
+@click.option("--markdown", is_flag=True, help="Print Markdown.")
+def compare(**arguments: Any) -> None:
+    """Measure two commits against each other, now.
+
+    HEAD defaults to the working tree, with its uncommitted edits. A branch as BASE means the merge
+    base. Undecided cases are measured for 300 seconds, or --budget.
+    """
+    _call("compare", **arguments)
+
+
+@main.command()
+@click.argument("good", required=False)
+@click.argument("bad", required=False)
+@_picked
+@_device
+@_quick
+@_machine
+@_budget
+@_json
+def bisect(**arguments: Any) -> None:
+    """Find the commit between GOOD and BAD that did it.
+
+    In their place, give a finding's id from `check`, or nothing for the only open one. --budget is
+    per comparison.
+    """
+    _call("bisect", **arguments)
+
+
 @main.command()
 @click.argument("targets", nargs=-1, metavar="[FINDING]...")
 @click.option("--reason", "-m", required=True, help="Why it is intended.")

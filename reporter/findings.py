@@ -12,7 +12,6 @@ from paceline.collectors.patterns import matches
 from paceline.collectors.record import CODE_VERSION
 
 from .acceptance import Acceptance
-from .acceptance import apply as accept
 from .breakage import breakages
 from .changes import Change
 from .commits import Commit
@@ -22,6 +21,7 @@ from .detection.verdicts import Fitted, detect
 from .history import History
 from .quantities import counted
 from .readings import Series
+from .settling import accept
 
 _STATUS_ORDER = ("open", "unconfirmed", "accepted", "recovered", "confirmed", "cleared")
 

@@ -3,19 +3,30 @@
 import re
 import statistics
 import sys
+import textwrap
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from paceline.collectors.record import Case, Setup, series_name
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from .findings import Finding, Findings
+from .comparison import Comparison, operator_lines
 from .paired import case_value
 from .quantities import counted, percent, quantity
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
-_STYLES = {"open": "bold red", "unconfirmed": "bold yellow", "confirmed": "green"}
+if TYPE_CHECKING:  # findings load NumPy, which `run` and `compare` do without
+    from .findings import Finding, Findings
+
+_STYLES = {
+    "regression": "bold red",
+    "failed": "red",
+    "inconclusive": "yellow",
+    "improvement": "green",
+}
+_STYLES |= {"open": "bold red", "unconfirmed": "bold yellow", "confirmed": "green"}
 _SERIES_SHOWN, _SETTLED_SHOWN = 8, 10
 
 
@@ -76,7 +87,7 @@ def show_cases(cases: Iterable[tuple[str, Case, Setup]]) -> None:
         out.print(plain(f"\n{names[0]}{others}:", "bold"), plain(reason), sep="\n")
 
 
-def show_findings(findings: Findings) -> None:
+def show_findings(findings: "Findings") -> None:
     out = console()
     out.print(plain(findings.status, "bold red" if findings.exit_code == 1 else "bold"))
     pressing = [finding for finding in findings.items if finding.worst.is_open]
@@ -95,7 +106,7 @@ def show_findings(findings: Findings) -> None:
         out.print(f"\n{older} left out; `paceline check --json` lists all.")
 
 
-def _describe(finding: Finding, with_machine: bool) -> Iterable[Text]:
+def _describe(finding: "Finding", with_machine: bool) -> Iterable[Text]:
     worst = finding.worst
     title = f"\n{worst.status} {worst.kind} {finding.id}"
     yield plain(title, _STYLES.get(worst.status, "bold")) + plain(f"  {finding.blame}")
@@ -108,7 +119,33 @@ def _describe(finding: Finding, with_machine: bool) -> Iterable[Text]:
         )
     if len(finding.changes) > _SERIES_SHOWN:
         yield plain(f"  and {len(finding.changes) - _SERIES_SHOWN} more series")
+    for name, text in operator_lines(worst.pair)[:3] if worst.pair else []:
+        yield plain(f"  operator {name}: {text}")
     for name, (before, after) in finding.environment.items():
         yield plain(f"  also changed: {name} {before} → {after}")
     if worst.accepted_because:
         yield plain(f"  reason: {worst.accepted_because}")
+
+
+def show_comparison(comparison: Comparison) -> None:
+    out = console()
+    rows = table(
+        "series", "verdict", "change", "interval", "before", "after", right=("before", "after")
+    )
+    for result in comparison.results:
+        verdict = plain(result.status, _STYLES.get(result.status, ""))
+        rows.add_row(
+            plain(result.series),
+            verdict,
+            result.headline,
+            result.bounds,
+            *map(plain, result.values),
+        )
+    out.print(rows)
+    for result in comparison.results:
+        lines = [f"{name}: {text}" for name, text in operator_lines(result.pair)] + result.notes
+        if lines:
+            profiler = f"  ({result.pair.profile.profiler})" if result.pair.profile else ""
+            out.print(plain(f"\n{result.series}", "bold") + plain(profiler, "dim"))
+            out.print(plain(textwrap.indent("\n".join(lines), "  ")), soft_wrap=True)
+    out.print(plain(f"\n{comparison.status}", "bold"), plain(comparison.subject, "dim"), sep="\n")

@@ -85,6 +85,12 @@ class Backend:
         """Names, versions and settings that could explain a step in the series."""
         return {}
 
+    def trace_onnx(self) -> Callable[[], list[dict[str, Any]]]:
+        """Profile every ONNX Runtime session made from now on. Returns what collects the events."""
+        from .onnx_trace import trace_sessions
+
+        return trace_sessions()
+
     def close(self) -> None:
         """Called when the worker ends in good order."""
 

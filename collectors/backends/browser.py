@@ -1,6 +1,7 @@
 """onnxruntime-web in headless Chromium."""
 
 import base64
+import json
 import os
 import re
 import shutil
@@ -115,6 +116,19 @@ class Browser(Backend):
                 "in a browser, return the step of backend.session(...).step(...) itself"
             )
         return float(self.page.evaluate("r => time(r)", {"index": step.index, "calls": calls}))
+
+    def trace_onnx(self) -> Callable[[], list[dict[str, Any]]]:
+        """With profiling on, onnxruntime-web asks WebGPU for timestamp queries by itself."""
+
+        def events() -> list[dict[str, Any]]:
+            self._console.clear()
+            self.page.evaluate("endProfiling()")
+            # It has no files, so it prints its trace, an event to a line.
+            lines = (line.strip().rstrip(",") for line in self._console)
+            return [json.loads(line) for line in lines if line.startswith('{"cat"')]
+
+        self.page.evaluate("profiling = true")
+        return events
 
     def peak_memory(self) -> int:
         return 0

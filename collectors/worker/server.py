@@ -7,6 +7,7 @@ import json
 import os
 import platform
 import sys
+import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,8 +16,9 @@ from typing import Any
 
 from .. import backends, sampling
 from ..errors import InputError
-from . import cases, stopwatch
+from . import cases, contention, stopwatch
 from .checks import run_check
+from .fingerprint import fingerprint
 from .isolation import isolate
 from .settings import Settings
 
@@ -65,8 +67,8 @@ class Session:
 
     def start(
         self, source: str, name: str, runtime: str, device: str, params: dict[str, Any]
-    ) -> None:
-        """Set a case up and make its first call, which compiles and loads."""
+    ) -> int:
+        """Set a case up and make its first call, which compiles and loads. Returns host bytes."""
         workload, values = cases.find(source, name, runtime, device, params, self._settings)
         self._backend = backend = self._open(runtime, device)
         if self._step is not None:
@@ -88,6 +90,27 @@ class Session:
         self._wait.until_done(output)
         # Collections during the samples then walk only what the step itself made.
         gc.freeze()
+        # Of the first call: a step with state has then been through the same on every commit.
+        self._output = fingerprint(output)
+        return backends.Backend.peak_memory(backend)
+
+    def warm_up(self, effort: dict[str, Any]) -> int:
+        return sampling.warm_up(self.time, sampling.Effort(**effort))
+
+    def turn(self, calls: int) -> tuple[float, bool]:
+        return contention.watched(lambda: self.time(calls), time.perf_counter)
+
+    def start_profiling(self, kind: str, **address: Any) -> None:
+        from .profilers import Recorder
+
+        self._recorder = Recorder(kind, self._open(address["runtime"], address["device"]))
+        self.start(**address)
+
+    def profile(self, steps: int) -> None:
+        self._recorder.record(lambda: self.time(1), steps)
+
+    def profiles(self) -> Any:
+        return self._recorder.passes()
 
     def time(self, calls: int) -> float:
         assert self._run
@@ -106,6 +129,7 @@ class Session:
             "memory": self._backend.peak_memory(),
             "environment": _versions() | self._backend.environment(),
             "notes": dict(self._step.notes) if _is_step(self._step) else {},
+            "output": self._output,
             "check": None,
         }
         if check and _is_step(self._step) and self._step.check:

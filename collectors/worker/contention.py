@@ -1,0 +1,43 @@
+"""Notices when other processes take the CPU from this one. Only Linux says."""
+
+import os
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+_TASKS = "/proc/self/task"
+_NEGLIGIBLE = 0.02
+
+
+def _scheduled() -> dict[int, tuple[int, int]]:
+    """Per thread, the nanoseconds spent running, and spent waiting for a CPU."""
+    times = {}
+    with suppress(OSError, ValueError):
+        for task in os.listdir(_TASKS):  # noqa: PTH208 - pathlib would lengthen every turn
+            with open(f"{_TASKS}/{task}/schedstat", "rb") as file:  # noqa: PTH123
+                running, waiting = file.read().split()[:2]
+            times[int(task)] = int(running), int(waiting)
+    return times
+
+
+def watched(measure: Callable[[], float], elapsed: Callable[[], float]) -> tuple[float, bool]:
+    """The seconds that `measure` returns, less any that surely went to another process, and
+    whether others have still left their mark on them."""
+    before, start = _scheduled(), elapsed()
+    seconds = measure()
+    real = elapsed() - start
+    spent = {
+        task: ((running - before[task][0]) / 1e9, (waiting - before[task][1]) / 1e9)
+        for task, (running, waiting) in _scheduled().items()
+        if task in before
+    }
+    own_running, own_waiting = spent.pop(threading.get_native_id(), (0, 0))
+    helpers_running, helpers_waiting = (sum(part[i] for part in spent.values()) for i in (0, 1))
+    # The backend may have a clock of its own, as a browser does, to which none of this applies.
+    if abs(real - seconds) > 0.2 * real:
+        return seconds, False
+    is_alone = helpers_running < _NEGLIGIBLE * seconds and own_running + own_waiting > 0.6 * seconds
+    if is_alone and own_waiting < 0.9 * seconds:
+        # The intruder has also emptied the caches.
+        return seconds - own_waiting, own_waiting > _NEGLIGIBLE * seconds
+    return seconds, own_waiting + helpers_waiting > _NEGLIGIBLE * seconds
