@@ -45,7 +45,8 @@ from work import AMOUNT
 
 def make():
     nodes = [helper.make_node("MatMul", [f"x{n}", "w"], [f"x{n + 1}"]) for n in range(AMOUNT)]
-    ends = [[helper.make_tensor_value_info(f"x{n}", TensorProto.FLOAT, [256, 256])] for n in (0, AMOUNT)]
+    value = helper.make_tensor_value_info
+    ends = [[value(f"x{n}", TensorProto.FLOAT, [256, 256])] for n in (0, AMOUNT)]
     weight = numpy_helper.from_array(np.eye(256, dtype="f"), "w")
     graph = helper.make_graph(nodes, "chain", *ends, [weight])
     model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
@@ -73,7 +74,9 @@ class Op:
     def time_op(self):
         self.step()
 """
-SITE = "import site, shutil; [shutil.copy(f, site.getsitepackages()[0]) for f in ('step.py', 'work.py')]"
+SITE = (
+    "import site,shutil; [shutil.copy(f+'.py', site.getsitepackages()[0]) for f in ('step','work')]"
+)
 ASV_CONFIG = {
     "version": 1,
     "repo": ".",

@@ -6,12 +6,13 @@ import select
 import signal
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
 from .errors import InputError, OperationError
+from .layout import fixed_addresses
 from .process import Child
 from .slots import Build
 
@@ -48,7 +49,8 @@ def steady_variables(threads: int) -> dict[str, str]:
 class Worker:
     """A fresh process that runs a build's workloads, one request at a time."""
 
-    def __init__(self, build: Build) -> None:
+    def __init__(self, build: Build, seed: int = 0) -> None:
+        """Workers with the same `seed` lay their memory out alike."""
         project = build.project
         self._build = build
         self._remaining = project.timeout
@@ -66,12 +68,12 @@ class Worker:
             "cache": str(project.cache),
             "onnxruntime_web": project.onnxruntime_web,
         }
-        self._child = Child(
-            [build.python, "-P", str(_BOOT), json.dumps(settings)],
-            build.folder,
-            build.variables() | steady_variables(project.thread_count),
-            subprocess.PIPE,
-        )
+        variables = build.variables() | steady_variables(project.thread_count)
+        if seed:
+            variables.setdefault("PYTHONHASHSEED", str(seed))
+        command = [build.python, "-P", str(_BOOT), str(seed), json.dumps(settings)]
+        with fixed_addresses() if seed else nullcontext():
+            self._child = Child(command, build.folder, variables, subprocess.PIPE)
 
     def restart_clock(self) -> None:
         """Give the next case the whole time limit."""

@@ -7,6 +7,7 @@ are logarithms of head's cost over base's.
 import math
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from statistics import fmean, median, variance
 
 from .record import Verdict
@@ -15,7 +16,7 @@ from .record import Verdict
 BEYOND, RULED_OUT = math.log(1.01), math.log(1.03)
 # The numbers of pairs at which a verdict may be given. The error rate is split among these and
 # one last look, when time runs out.
-LOOKS = (3, 4, 5, 7, 10, 14, 20, 28, 40, 56, 80)
+LOOKS = (3, 5, 7, 9, 12, 16, 24, 40, 80)
 _ERROR_RATE = 0.05
 _LEAST_CLEAN = 4
 
@@ -52,10 +53,13 @@ def usable(turns: list[Turn]) -> list[Turn]:
 
 def of_turns(turns: list[Turn]) -> Estimate:
     """One process pair's estimate: the median ratio, which ignores the odd slow call."""
-    ratios = [math.log(turn.head / turn.base) for turn in usable(turns)]
+    kept = usable(turns)
+    # A sample has a neighbour from the other side before it as well as after it.
+    neighbours = [*zip(kept, kept, strict=True), *pairwise(kept), *pairwise(kept[::-1])]
+    ratios = [math.log(one.head / other.base) for one, other in neighbours]
     middle = median(ratios)
     spread = 1.4826 * median(abs(ratio - middle) for ratio in ratios)
-    return Estimate(middle, 1.25 * spread / math.sqrt(len(ratios)))
+    return Estimate(middle, spread / math.sqrt(len(kept)))
 
 
 @cache
@@ -76,14 +80,15 @@ def t_quantile(tail: float, freedom: int) -> float:
 
 
 def _pooled(estimates: list[Estimate]) -> tuple[float, float, int]:
-    """A trimmed mean, its standard error and degrees of freedom (Tukey and McLaughlin)."""
+    """A trimmed mean, its standard error and degrees of freedom (Yuen)."""
     values, count = sorted(estimate.value for estimate in estimates), len(estimates)
-    cut = count // 7
+    cut = count // 9
     kept = values[cut : count - cut]
     winsorised = kept[:1] * cut + kept + kept[-1:] * cut
     # A few pairs can agree by luck more closely than each of them was measured.
     spread = max(variance(winsorised), median(estimate.error for estimate in estimates) ** 2)
-    return fmean(kept), math.sqrt(spread * count) / len(kept), len(kept) - 1
+    freedom = len(kept) - 1
+    return fmean(kept), math.sqrt(spread * (count - 1) / (len(kept) * freedom)), freedom
 
 
 def decide(estimates: list[Estimate], cases: int, *, final: bool) -> Decision | None:

@@ -2,6 +2,7 @@
 
 import math
 import re
+import secrets
 import time
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field
@@ -20,7 +21,7 @@ _EFFORT = sampling.Effort(
     processes=0, samples=5, sample_seconds=0.004, min_warm_up=0.0, max_warm_up=0.015
 )
 _MIN_TURNS, _SLOW_TURNS, _SLOW_STEP = 6, 3, 0.25
-_MIN_PATIENCE = 0.4
+_MIN_PATIENCE = 0.25
 _HEADROOM = 1.3
 
 
@@ -49,6 +50,7 @@ class ProcessPair:
     builds: tuple[Build, Build]
     # The side that goes first.
     leader: int
+    seed: int = field(default_factory=lambda: 1 + secrets.randbelow(2**31))
     workers: dict[int, Worker] = field(default_factory=dict)
 
     @property
@@ -69,7 +71,7 @@ class ProcessPair:
         """The first time one after the other, to see whether both fit; then both at once."""
         for side in self._order:
             if side not in self.workers:
-                self.workers[side] = Worker(self.builds[side])
+                self.workers[side] = Worker(self.builds[side], self.seed)
             self.workers[side].restart_clock()
         if is_first:
             if self._ask(self.leader, "start", **job.address()) * _HEADROOM > _free_memory():
@@ -106,7 +108,7 @@ class ProcessPair:
             self.stop()
             with ExitStack() as stack:
                 stack.callback(self.stop)
-                self.workers[side] = Worker(self.builds[side])
+                self.workers[side] = Worker(self.builds[side], self.seed)
                 self._ask(side, "start", **job.address())
                 samples[side], calls = self._ask(side, "measure", effort=asdict(sampling.FULL))
                 reports[side] = self._ask(side, "finish", check=is_first)

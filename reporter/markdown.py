@@ -10,7 +10,7 @@ from .quantities import counted
 
 COMMENT_LIMIT = 65_536
 _ICONS = {0: "✅", 1: "🔴", 3: "❌", 4: "⚠️"}
-_TABLE = "| Series | Verdict | Change | Interval | Before | After |\n| --- | --- | --- | --- | --: | --: |"
+_TABLE = "| Series | Verdict | Change | Interval | Before | After |\n|---|---|---|---|--:|--:|"
 _PRESSING = ("regression", "failed", "inconclusive", "accepted")
 _MAX_TEXT, _DETAILED, _ROOM = 300, 10, 1000
 
@@ -101,10 +101,11 @@ def _accept_hint(regressions: list[Result]) -> list[str]:
 
 
 def finding(found: Finding, page: str = "") -> str:
-    rows = [
-        f"| {_cell(c.name)} | {c.headline} | {_cell(c.detail)} | {c.bounds} | {_cell(c.series.machine_name)} |"
+    cells = (
+        (_cell(c.name), c.headline, _cell(c.detail), c.bounds, _cell(c.series.machine_name))
         for c in found.changes
-    ]
+    )
+    rows = [f"| {' | '.join(row)} |" for row in cells]
     shown = _fitting(rows, COMMENT_LIMIT // 2)
     lines = [
         f"Commits: {code(found.blame)}",

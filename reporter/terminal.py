@@ -145,7 +145,11 @@ def show_comparison(comparison: Comparison) -> None:
     for result in comparison.results:
         lines = [f"{name}: {text}" for name, text in operator_lines(result.pair)] + result.notes
         if lines:
-            profiler = f"  ({result.pair.profile.profiler})" if result.pair.profile else ""
+            profiler = (
+                f"  ({result.pair.profile.profiler})"
+                if operator_lines(result.pair) and result.pair.profile
+                else ""
+            )
             out.print(plain(f"\n{result.series}", "bold") + plain(profiler, "dim"))
             out.print(plain(textwrap.indent("\n".join(lines), "  ")), soft_wrap=True)
     out.print(plain(f"\n{comparison.status}", "bold"), plain(comparison.subject, "dim"), sep="\n")

@@ -21,7 +21,7 @@ def fingerprint(output: Any) -> list[list[float]]:
 def _parts(value: Any, depth: int) -> Iterator[list[float]]:
     if isinstance(value, Future):
         value = value.result()
-    if hasattr(value, "detach"):
+    if hasattr(value, "requires_grad"):  # torch
         value = value.detach().cpu().double()
     if isinstance(value, int | float):
         yield _summary([value])
