@@ -30,6 +30,7 @@ class Config(msgspec.Struct, forbid_unknown_fields=True):
     onnxruntime_web: str = ""
     thresholds: dict[str, float | str] = {}
     title: str = ""
+    templates: str = ""
 
     def shares(self) -> dict[str, float]:
         """The thresholds as shares of a value."""

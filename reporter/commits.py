@@ -32,6 +32,15 @@ class Commit:
         return short(self.id)
 
     @property
+    def is_hash(self) -> bool:
+        return bool(re.fullmatch(r"[0-9a-f]{7,64}", self.id))
+
+    @property
+    def key(self) -> str:
+        """Names it in the site's data and links."""
+        return (self.id[:10] if self.is_hash else self.id) + "-dirty" * (self.place == Place.DIRTY)
+
+    @property
     def pull_request(self) -> str:
         found = _PULL_REQUEST.search(self.subject)
         return found[1] or found[2] if found else ""

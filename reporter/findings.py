@@ -50,6 +50,10 @@ class Finding:
         return hashlib.sha256(repr(ends).encode()).hexdigest()[:8]
 
     @property
+    def page(self) -> str:
+        return f"findings/{self.id}.html"
+
+    @property
     def blame(self) -> str:
         last = self.suspects[-1]
         if len(self.suspects) == 1 or not self.good:

@@ -24,6 +24,7 @@ class Track:
     """
 
     machine: str
+    by_git: bool
     commits: list[Commit]
     on_line: int
     series: list[Series]
@@ -121,6 +122,13 @@ class History:
     unreadable: dict[str, str] = field(default_factory=dict)
     # Commits that a shallow clone cannot place.
     unplaced: int = 0
+
+    @property
+    def apart(self) -> list[Commit]:
+        """Measured commits that are not part of the history."""
+        return list(
+            {c.key: c for track in self.tracks for c in track.commits[track.on_line :]}.values()
+        )
 
 
 def build(runs: Iterable[Run], locate: Callable[[set[str]], GitLog]) -> History:
@@ -242,6 +250,7 @@ def _track(table: Readings, members: list[int], numbers: list[int], log: GitLog 
             remarks[column][row] = case
     return Track(
         machine=table.series[members[0]].machine_name,
+        by_git=log is not None,
         commits=commits,
         on_line=sum(commit.place == Place.LINE for commit in commits),
         series=[table.series[index] for index in members],

@@ -25,6 +25,7 @@ class Series:
     # A case of the series, without its samples: for its workload, parameters and version.
     case: Case
     setup: Setup
+    source: str
     # What outputs call the machine; `history` sets it.
     machine_name: str = ""
 
@@ -81,7 +82,13 @@ class _Reader:
         series = self._last[1]
         self._out.runs.append(msgspec.structs.replace(run, cases=[]))
         for index, case in zip(series, cases, strict=True):
-            if case.status != "ok" or case.check or case.notes or not _has_samples(case):
+            if (
+                case.status != "ok"
+                or case.check
+                or case.notes
+                or case.counters
+                or not _has_samples(case)
+            ):
                 self._out.remarks.append((number, index, _remark(case)))
         self._cases += cases
         self._series += series
@@ -97,7 +104,7 @@ class _Reader:
             self._index[key] = len(self._out.series)
             bare = msgspec.structs.replace(case, samples=[])
             self._out.series.append(
-                Series(name, run.machine, case.unit, case.direction(), bare, setup)
+                Series(name, run.machine, case.unit, case.direction(), bare, setup, run.source)
             )
         return self._index[key]
 

@@ -1,8 +1,8 @@
 """`paceline report`"""
 
 import functools
-import http.server
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 from paceline import config
@@ -29,15 +29,19 @@ def main(out: Path | None, serve: bool) -> int:
 def write_site(workspace: config.Workspace, findings: Findings, folder: Path) -> None:
     if folder.resolve().is_relative_to(workspace.results):
         raise InputError("the site cannot go inside results/; choose another --out folder")
-    title = workspace.config.title or "Paceline"
-    try:
-        with lock(folder / ".paceline-lock"):
-            output.write(folder, pages.render(findings, title, cache.location() / "site"))
-    except output.ForeignFileError as error:
-        raise InputError(str(error)) from None
+    chosen = workspace.config.templates
+    templates = workspace.root / chosen if chosen else None
+    if templates and not templates.is_dir():
+        raise InputError(f"`templates` names {chosen!r}, which is no folder")
+    title = workspace.config.title or findings.history.log.url.rpartition("/")[2] or "Paceline"
+    options = pages.Options(title, datetime.now(UTC), cache.location() / "site", templates)
+    with lock(folder / ".paceline-lock"):
+        output.write(folder, pages.render(findings, options))
 
 
 def _serve(folder: Path) -> None:
+    import http.server
+
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         say(f"Serving on http://127.0.0.1:{server.server_port}/ (Ctrl-C stops it)")

@@ -27,7 +27,7 @@ def main(
         raise InputError(f"{commits} holds no commit; write the older one first, as OLD..NEW")
     with progress() as bar:
         bar("preparing")
-        measured = _measure(project, revisions, bar, resume=commits is not None)
+        measured = _measure(project, revisions, bar, resume=".." in (commits or ""))
     cache.trim(project.cache)
     if not measured:
         say("Everything is measured already.")

@@ -5,12 +5,10 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
+from paceline.collectors.errors import InputError
+
 MANIFEST = ".paceline-site.json"
 _STAGING = ".paceline-staging"
-
-
-class ForeignFileError(Exception):
-    """The folder holds a file that the site would overwrite, and did not write."""
 
 
 def owned(manifest: bytes) -> set[str]:
@@ -44,7 +42,7 @@ def write(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
             if exists and target.read_bytes() == data:
                 continue
             if exists and name not in before:
-                raise ForeignFileError(f"{target} is not Paceline's; choose another --out folder")
+                raise InputError(f"{target} is not Paceline's; choose another --out folder")
             staged.write_bytes(data)
             (changed if exists else new).append((staged, target))
         record(before | names)

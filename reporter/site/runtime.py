@@ -1,11 +1,14 @@
-"""The Vega runtime and the chart specifications, which are slow to make and so are cached."""
+"""What is slow to make and the same for every project, and so is cached."""
 
 import hashlib
 import json
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
+
+import jinja2
 
 
 def _cached(folder: Path, name: str, inputs: str, make: Callable[[], str]) -> bytes:
@@ -40,3 +43,10 @@ def chart_specs(cache: Path) -> bytes:
 
     source = Path(__file__).with_name("charts.py").read_text()
     return _cached(cache, "charts", version("altair") + source, specs)
+
+
+def template_cache(cache: Path) -> jinja2.BytecodeCache | None:
+    folder = cache / "templates"
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return jinja2.FileSystemBytecodeCache(str(folder)) if os.access(folder, os.W_OK) else None
