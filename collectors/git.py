@@ -1,11 +1,33 @@
 """Asks git about a repository."""
 
+import base64
 import os
 import subprocess
+import time
 from datetime import datetime
 from pathlib import Path
+from typing import IO, Any
 
 from .errors import InputError, OperationError
+from .privacy import without_url_logins
+
+_NETWORK = ("fetch", "push", "ls-remote")
+_FETCH_TRIES = 8
+
+
+def _credentials(env: dict[str, str]) -> dict[str, str]:
+    """A job's token, for its own server and this one command, so that it is stored nowhere."""
+    token, server = env.get("GITHUB_TOKEN"), env.get("GITHUB_SERVER_URL")
+    if not token or not server:
+        return {}
+    first = int(env.get("GIT_CONFIG_COUNT") or 0)
+    basic = base64.b64encode(f"x-access-token:{token}".encode()).decode()
+    settings = {"GIT_CONFIG_COUNT": str(first + 2)}
+    # The empty value drops a header that the checkout left, which would be sent as well.
+    for number, value in enumerate(("", f"AUTHORIZATION: basic {basic}"), first):
+        settings[f"GIT_CONFIG_KEY_{number}"] = f"http.{server}/.extraheader"
+        settings[f"GIT_CONFIG_VALUE_{number}"] = value
+    return settings
 
 
 class GitError(OperationError):
@@ -23,13 +45,17 @@ class Git:
         }
         self._env = {**inherited, "GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", **env}
 
-    def raw(self, *args: str, stdin: bytes = b"") -> bytes:
+    def raw(self, *args: str, stdin: bytes | IO[bytes] = b"") -> bytes:
+        source: dict[str, Any] = {"input" if isinstance(stdin, bytes) else "stdin": stdin}
+        env = self._env | (_credentials(self._env) if args[0] in _NETWORK else {})
         done = subprocess.run(
-            ["git", *args], cwd=self.folder, env=self._env, input=stdin, capture_output=True
+            ["git", *args], cwd=self.folder, env=env, capture_output=True, **source
         )
         if done.returncode:
-            raise GitError(f"git failed: {done.stderr.decode(errors='replace').strip()}")
-        return done.stdout
+            raise GitError(
+                f"git failed: {without_url_logins(done.stderr.decode(errors='replace').strip())}"
+            )
+        return bytes(done.stdout)
 
     def __call__(self, *args: str, stdin: str = "") -> str:
         return os.fsdecode(self.raw(*args, stdin=os.fsencode(stdin))).rstrip("\n")
@@ -57,10 +83,31 @@ class Git:
     def is_shallow(self) -> bool:
         return self.maybe("rev-parse", "--is-shallow-repository") == "true"
 
-    def deepen(self) -> None:
+    def listed(self, remote: str, ref: str, *options: str) -> list[str]:
+        """What the remote says about one of its refs, as words; none if it has no such ref."""
+        lines = self("ls-remote", *options, "--end-of-options", remote, ref).splitlines()
+        return [word for line in lines if line.endswith(f"\t{ref}") for word in line.split()]
+
+    def fetch(self, remote: str, *refspecs: str) -> None:
+        quiet = ("-q", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
+        for attempt in range(1, _FETCH_TRIES + 1):
+            try:
+                self("fetch", *quiet, "--end-of-options", remote, *refspecs)
+            except GitError as error:
+                # Another command in this clone may be moving the same ref.
+                if "lock" not in str(error) or attempt == _FETCH_TRIES:
+                    raise
+                time.sleep(0.1 * attempt)
+            else:
+                return
+
+    def deepen(self, remote: str = "origin") -> None:
         """Fetch the history that a shallow clone lacks, if its remote can be reached."""
         if self.is_shallow():
-            self.maybe("fetch", "-q", "--unshallow", "--no-recurse-submodules")
+            quiet = ("-q", "--no-write-fetch-head", "--no-recurse-submodules")
+            self.maybe("fetch", *quiet, "--unshallow", remote)
+        if self.is_shallow():  # a pull request's merge commit is on no branch
+            self.maybe("fetch", *quiet, "--unshallow", remote, self.find("HEAD") or "HEAD")
 
     def deepen_for(self, revision: str) -> None:
         if self.find(revision) or self.find(f"origin/{revision}") or not self.is_shallow():

@@ -100,7 +100,7 @@ def discover(build: Build) -> list[Job]:
     if not project.devices:  # nobody asked for the devices that this machine lacks
         jobs = [job for job in jobs if job.case.status != "skipped"]
     _validate(jobs, project.selection, project.devices)
-    return jobs
+    return [job for job in jobs if job.is_stand_in or project.has(job.case, job.setup)]
 
 
 def _wanted(job: Job, pattern: str) -> bool:

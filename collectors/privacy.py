@@ -20,9 +20,13 @@ _URL_LOGIN = re.compile(r"(?<=://)[^/\s@]+@")
 _PLAIN_VALUE = re.compile(r"[a-z_-]{1,11}|[\d.]+")
 
 
+def without_url_logins(text: str) -> str:
+    return _URL_LOGIN.sub("", text)
+
+
 def without_logins(text: str) -> str:
     """Without home folders, and without the user and password of a URL."""
-    return _URL_LOGIN.sub("", _HOME.sub("~", text))
+    return without_url_logins(_HOME.sub("~", text))
 
 
 def without_addresses(text: str) -> str:

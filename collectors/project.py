@@ -1,5 +1,6 @@
 """What to measure and how: the settings that every commit of a run shares."""
 
+import hashlib
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,7 +12,7 @@ from . import cache
 from .checkout import edited_files
 from .git import Git
 from .machine import anonymous_id, this_machine, usable_cores
-from .record import FORMAT, Run
+from .record import FORMAT, Case, Run, Setup, series_name
 
 BUILT_INS = ("embedding", "cnn", "audio", "llm")
 DEFAULT_TIMEOUT = 600.0
@@ -54,6 +55,8 @@ class Project:
     onnxruntime_web: str = ""
     quick: bool = False
     label: str = ""
+    # This share of the cases, counted from 1, and the number of shares.
+    shard: tuple[int, int] | None = None
     cache: Path = field(default_factory=cache.location)
 
     @property
@@ -69,6 +72,18 @@ class Project:
     @property
     def thread_count(self) -> int:
         return self.threads or min(usable_cores(), _MAX_DEFAULT_THREADS)
+
+    def has(self, case: Case, setup: Setup) -> bool:
+        """Whether a case is this shard's. It depends on nothing that machines differ in, nor on
+        the other cases, so that a series stays where it is. A command's cases stay together."""
+        if not self.shard:
+            return True
+        command = next((n for n in self.commands if f"{case.name} / ".startswith(f"{n} / ")), None)
+        key = command or series_name(case, Setup(runtime=setup.runtime))
+        return (
+            int.from_bytes(hashlib.sha256(key.encode()).digest()) % self.shard[1]
+            == self.shard[0] - 1
+        )
 
     def working_tree(self) -> Revision:
         git = Git(self.repository)

@@ -11,6 +11,8 @@ FORMAT = 1
 CSV_COLUMNS = ("commit", "date", "machine", "series", "value", "unit", "better")
 # A note on a case whose benchmark had other code than today.
 CODE_VERSION = "benchmark code"
+# Lists the files of a site that Paceline wrote.
+SITE_MANIFEST = ".paceline-site.json"
 DIRTY_SUFFIX = "-dirty"
 # A CSV cell that starts like this is written behind one more apostrophe, and read without it.
 FORMULA_START = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
@@ -20,6 +22,7 @@ Status = Literal["ok", "skipped", "failed"]
 Verdict = Literal["regression", "improvement", "unchanged", "inconclusive", "failed"]
 Param = str | int | float | bool | None
 Count = Annotated[int, Meta(ge=0)]
+Ratio = Annotated[float, Meta(ge=1e-30, le=1e30)]
 Moment = Annotated[datetime, Meta(tz=True)]
 
 
@@ -109,12 +112,14 @@ class Pair(Struct, omit_defaults=True):
     base: Case
     head: Case
     verdict: Verdict
-    ratio: float | None = None
-    low: float | None = None
-    high: float | None = None
+    ratio: Ratio | None = None
+    low: Ratio | None = None
+    high: Ratio | None = None
     note: str = ""
     output_difference: float | None = None
     profile: Profile | None = None
+    # The reason that head gives for a regression, if it accepts it.
+    accepted: str = ""
 
 
 class Paired(Struct):

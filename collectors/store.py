@@ -13,6 +13,7 @@ from .files import write_whole
 from .record import FORMAT, Machine, Run
 
 MAX_BYTES = 64 * 2**20
+TOO_LARGE = f"not a file of at most {MAX_BYTES >> 20} MiB"
 _CHECKSUM = re.compile(r"\.([0-9a-f]{16})\.json$")
 _decoder = msgspec.json.Decoder(Run)
 
@@ -82,10 +83,13 @@ def _diagnose(data: bytes, error: Exception) -> str:
 
 def read(path: Path) -> Run:
     if not path.is_file() or path.stat().st_size > MAX_BYTES:
-        raise UnreadableError(f"not a file of at most {MAX_BYTES >> 20} MiB")
-    data = path.read_bytes()
+        raise UnreadableError(TOO_LARGE)
+    return verified(path.name, path.read_bytes())
+
+
+def verified(name: str, data: bytes) -> Run:
     run = decode(data)
-    named = _CHECKSUM.search(path.name)
+    named = _CHECKSUM.search(name)
     # A formatter may indent the file; that is no edit.
     if named and _checksum(data) != named[1] != _checksum(msgspec.json.format(data, indent=-1)):
         raise UnreadableError("edited since it was written; restore it from git, or delete it")

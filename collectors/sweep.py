@@ -1,30 +1,51 @@
 """Measures one commit after another into the results folder."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 
-from . import harness, journal, plan, slots, store
+from . import harness, journal, plan, slots
 from .machine import this_machine
 from .plan import Job
 from .project import Project, Revision
-from .record import Case, Setup, Status, series_name
+from .published import Branch, all_runs
+from .record import Case, Machine, Run, Setup, Status, series_name
 
 # How far back from the newest commit to look for one whose workloads load.
 _PLANNING_TRIES = 5
 
 
-def statuses(project: Project) -> dict[str, dict[str, Status]]:
-    """By commit and series: how this machine's earlier, clean runs went."""
-    journal.recover(project.results)
-    machine = this_machine(project.label)
+def own_cases(project: Project, run: Run) -> dict[str, Status]:
+    """By series: how it went, for the cases of a run that are this shard's."""
+    entries = ((case, run.setup_of(case)) for case in run.cases)
+    return {series_name(*entry): entry[0].status for entry in entries if project.has(*entry)}
+
+
+def statuses(
+    project: Project, branch: Branch | None, machines: Container[Machine] = ()
+) -> dict[str, dict[str, Status]]:
+    """By commit and series: how the earlier, clean runs of this machine, or of `machines`, went."""
+    machines = machines or [this_machine(project.label)]
     found: dict[str, dict[str, Status]] = defaultdict(dict)
-    for run in store.load(project.results, {}):
-        if run.machine == machine and not run.dirty:
-            for case in run.cases:
-                name = series_name(case, run.setup_of(case))
-                if found[run.commit].get(name) != "ok":
-                    found[run.commit][name] = case.status
+    for run in all_runs(project.results, branch, {}):
+        if run.machine in machines and not run.dirty and run.source == "paceline":
+            known = found[run.commit]
+            known |= {
+                name: status
+                for name, status in own_cases(project, run).items()
+                if known.get(name) != "ok"
+            }
     return found
+
+
+def has_failed(cases: list[tuple[Case, Setup]]) -> bool:
+    """A case failed or gave a wrong output, or a device that was asked for measured nothing."""
+    working = {setup.device for case, setup in cases if case.status == "ok"}
+    return any(
+        case.status == "failed"
+        or (case.check and not case.check.passed)
+        or (case.status == "skipped" and setup.device not in working)
+        for case, setup in cases
+    )
 
 
 def missing(jobs: list[Job], done: dict[str, Status]) -> list[Job]:

@@ -9,38 +9,42 @@ import msgspec
 from paceline.collectors.errors import InputError
 from paceline.collectors.files import write_whole
 from paceline.collectors.git import Git
-from paceline.config import Workspace, read_toml
+from paceline.config import Workspace, parse_toml, read_small
 from paceline.reporter.acceptance import Acceptance
 
 FOLDER = ".paceline/accepted"
 
 
-def read(workspace: Workspace) -> dict[Path, Acceptance]:
-    found = {}
-    for path in sorted((workspace.root / FOLDER).glob("*.toml")):
-        try:
-            found[path] = msgspec.convert(read_toml(path), Acceptance)
-        except msgspec.ValidationError as error:
-            raise InputError(f"{FOLDER}/{path.name}: {error}") from None
-    return found
+def _parse(name: str, data: bytes) -> Acceptance:
+    try:
+        return msgspec.convert(parse_toml(f"{FOLDER}/{name}", data), Acceptance)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{FOLDER}/{name}: {error}") from None
 
 
-def with_arrivals(workspace: Workspace, tip: str = "HEAD") -> list[tuple[Acceptance, str]]:
+def _names_at(workspace: Workspace, commit: str) -> set[str]:
+    listed = Git(workspace.root).maybe("ls-tree", "-z", "--name-only", commit, "--", f"{FOLDER}/")
+    return {Path(name).name for name in (listed or "").split("\0") if name.endswith(".toml")}
+
+
+def read(workspace: Workspace) -> dict[str, Acceptance]:
+    paths = sorted((workspace.root / FOLDER).glob("*.toml"))
+    return {path.name: _parse(path.name, read_small(path)) for path in paths}
+
+
+def with_arrivals(workspace: Workspace, tip: str) -> list[tuple[Acceptance, str]]:
     """Each acceptance, with the commit that brought its file to the branch ("" if none has)."""
-    found, arrivals = read(workspace), dict[str, str]()
+    found, arrivals, git = read(workspace), dict[str, str](), Git(workspace.root)
+    if tip != "HEAD":  # the working tree may be behind what was fetched
+        for name in sorted(_names_at(workspace, tip) - found.keys()):
+            found[name] = _parse(name, git.raw("show", f"{tip}:./{FOLDER}/{name}"))
     if found and workspace.repository:
-        options = (
-            "--first-parent",
-            "--diff-filter=A",
-            "--no-renames",
-            "--name-only",
-            "--format=%x00%H",
-        )
-        log = Git(workspace.root).maybe("log", *options, tip, "--", FOLDER) or ""
+        options = ("--first-parent", "--diff-filter=A", "--no-renames", "--name-only")
+        log = git.maybe("log", *options, "--format=%x00%H", tip, "--", FOLDER) or ""
         for entry in log.split("\0")[:0:-1]:
             commit, *names = entry.split("\n")
             arrivals |= {Path(name).name: commit for name in names}
-    return [(acceptance, arrivals.get(path.name, "")) for path, acceptance in found.items()]
+    return [(acceptance, arrivals.get(name, "")) for name, acceptance in found.items()]
 
 
 def write(workspace: Workspace, acceptance: Acceptance) -> Path:
@@ -63,6 +67,5 @@ def write(workspace: Workspace, acceptance: Acceptance) -> Path:
 def brought_since(workspace: Workspace, base: str) -> list[Acceptance]:
     """Those that the base commit does not have: an older one must not excuse a new regression."""
     found = read(workspace)
-    listing = ("ls-tree", "-r", "--name-only", base, "--", FOLDER)
-    old = (Git(workspace.root).maybe(*listing) or "").splitlines() if found else []
-    return [entry for path, entry in found.items() if f"{FOLDER}/{path.name}" not in old]
+    old = _names_at(workspace, base) if found else set()
+    return [acceptance for name, acceptance in found.items() if name not in old]

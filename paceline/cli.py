@@ -34,6 +34,7 @@ def _call(command: str, **arguments: Any) -> None:
     sys.exit(code)
 
 
+_FOLDER = click.Path(file_okay=False, path_type=Path)
 _workloads = click.argument("workloads", nargs=-1, metavar="[WORKLOAD]...")
 _device = click.option(
     "--device", "devices", multiple=True, metavar="D", help="Repeatable. Default: all that work."
@@ -42,6 +43,9 @@ _quick = click.option("--quick", is_flag=True, help="Small shapes and few sample
 _machine = click.option(
     "--machine", default="", metavar="LABEL", help="A label for this machine. It is published."
 )
+_shard = click.option("--shard", metavar="I/N", help="Measure the I-th of N shares of the cases.")
+_remote = click.option("--remote", help="Default: origin.")
+_branch = click.option("--branch", help="Default: gh-pages.")
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -62,6 +66,7 @@ def main() -> None:
 @_device
 @_quick
 @_machine
+@_shard
 def run(**arguments: Any) -> None:
     """Measure HEAD, or a range of commits, into results/.
 
@@ -72,7 +77,7 @@ def run(**arguments: Any) -> None:
 
 
 @main.command()
-@click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="Default: site.")
+@click.option("--out", type=_FOLDER, help="Default: site.")
 @click.option("--serve", is_flag=True, help="Then preview it on 127.0.0.1.")
 def report(**arguments: Any) -> None:
     """Render the site."""
@@ -98,7 +103,7 @@ _budget = click.option(
 
 
 @main.command()
-@click.argument("base")
+@click.argument("base", required=False)
 @click.argument("head", required=False)
 @_picked
 @_device
@@ -106,12 +111,14 @@ _budget = click.option(
 @_machine
 @_budget
 @_json
+@click.option("--save", type=_FOLDER, help="Store the comparison here, not in results/.")
 @click.option("--markdown", is_flag=True, help="Print Markdown.")
 def compare(**arguments: Any) -> None:
     """Measure two commits against each other, now.
 
     HEAD defaults to the working tree, with its uncommitted edits. A branch as BASE means the merge
-    base. Undecided cases are measured for 300 seconds, or --budget.
+    base; in a pull request's job BASE may be left out.
+    Undecided cases are measured for 300 seconds, or --budget.
     """
     _call("compare", **arguments)
 
@@ -174,6 +181,48 @@ def import_(**arguments: Any) -> None:
 def export() -> None:
     """Print the history as CSV."""
     _call("export")
+
+
+@main.command()
+@_remote
+@_branch
+def publish(**arguments: Any) -> None:
+    """Push results and site, merged with what is there."""
+    _call("publish", **arguments)
+
+
+@main.command()
+@_device
+@_quick
+@_machine
+@_budget
+@_shard
+@_remote
+@_branch
+@click.option("--issues", is_flag=True, help="Open a GitHub issue per new finding.")
+def nightly(**arguments: Any) -> None:
+    """Fetch, measure what is new, confirm, report and publish.
+
+    Exits 1 only for a new regression. After an hour, or --budget, it starts on no more gaps.
+    """
+    _call("nightly", **arguments)
+
+
+@main.command()
+@click.option("--results", type=_FOLDER, help="The folder of `compare --save`.")
+@click.option("--pull-request", type=click.IntRange(1), metavar="N", help="Default: the job's.")
+def comment(**arguments: Any) -> None:
+    """Post or update the pull request's comment."""
+    _call("comment", **arguments)
+
+
+@main.command()
+@click.option(
+    "--install", metavar="SOURCE", help="The URL or path that jobs install Paceline from."
+)
+def init(**arguments: Any) -> None:
+    """Write a config and the GitHub workflows."""
+    _call("init", **arguments)
 
 
 @main.command("list")

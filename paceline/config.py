@@ -13,9 +13,11 @@ from paceline.collectors import backends
 from paceline.collectors.errors import InputError
 from paceline.collectors.git import Git
 from paceline.collectors.project import BUILT_INS, DEFAULT_TIMEOUT, Command, Project
+from paceline.collectors.published import DEFAULT_BRANCH, DEFAULT_REMOTE, Branch
 
 DEFAULT_FILE = "bench.py"
 _MAX_BYTES = 2**20
+_Name = Annotated[str, msgspec.Meta(min_length=1)]
 _Value = str | int | float | bool
 
 
@@ -31,6 +33,9 @@ class Config(msgspec.Struct, forbid_unknown_fields=True):
     thresholds: dict[str, float | str] = {}
     title: str = ""
     templates: str = ""
+    url: str = ""
+    remote: _Name = DEFAULT_REMOTE
+    branch: _Name = DEFAULT_BRANCH
 
     def shares(self) -> dict[str, float]:
         """The thresholds as shares of a value."""
@@ -44,27 +49,35 @@ def _share(pattern: str, size: float | str) -> float:
     return float(found[1].replace(",", ".")) / 100
 
 
-def read_toml(path: Path) -> dict[str, Any]:
+def read_small(path: Path) -> bytes:
     if path.stat().st_size > _MAX_BYTES:
         raise InputError(f"{path.name} is larger than {_MAX_BYTES >> 20} MiB")
+    return path.read_bytes()
+
+
+def parse_toml(name: str, data: bytes) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(data.decode("utf-8-sig"))
     except UnicodeDecodeError:
-        raise InputError(f"{path.name} is not UTF-8 text; save it as UTF-8") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path.name} is not valid TOML: {error}") from None
+        raise InputError(f"{name} is not UTF-8 text; save it as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{name} is not valid TOML: {error}") from None
 
 
 def _section(folder: Path) -> tuple[str, Any] | None:
     for name in ("paceline.toml", "pyproject.toml"):
         if (folder / name).is_file():
-            content = read_toml(folder / name)
+            content = parse_toml(name, read_small(folder / name))
             tools = content.get("tool")
             if isinstance(tools, dict) and "paceline" in tools:
                 return name, tools["paceline"]
             if name == "paceline.toml":
                 return name, content
     return None
+
+
+def has_config(folder: Path) -> bool:
+    return _section(folder) is not None
 
 
 def _listify(table: Any, *keys: str) -> None:
@@ -113,6 +126,23 @@ class Workspace:
     def results(self) -> Path:
         return self.root / "results"
 
+    def pages(self, remote: str | None = None, branch: str | None = None) -> Branch:
+        if self.repository is None:
+            raise InputError("this is not a git repository")
+        git, remote, branch = (
+            Git(self.repository),
+            remote or self.config.remote,
+            branch or self.config.branch,
+        )
+        if git.maybe("check-ref-format", f"refs/remotes/{remote}/{branch}") is None or "-" in (
+            remote[0],
+            branch[0],
+        ):
+            raise InputError(
+                f"{remote!r} and {branch!r} must be the names of a remote and a branch"
+            )
+        return Branch(git, remote, branch)
+
     def project(
         self,
         workloads: tuple[str, ...] = (),
@@ -120,6 +150,7 @@ class Workspace:
         *,
         quick: bool = False,
         label: str = "",
+        shard: str | None = None,
     ) -> Project:
         """`workloads` are files and built-ins, or names and patterns among the configured ones."""
         if self.repository is None:
@@ -153,6 +184,7 @@ class Workspace:
             onnxruntime_web=self.config.onnxruntime_web,
             quick=quick,
             label=label,
+            shard=_shard(shard) if shard else None,
         )
 
     def sources(self) -> list[str]:
@@ -169,6 +201,13 @@ class Workspace:
                 f"{name!r} is no Python file, and no built-in workload ({', '.join(BUILT_INS)})"
             )
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+
+
+def _shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"(\d{1,6})/(\d{1,6})", text.replace(" ", ""))
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise InputError(f"--shard takes I/N with I from 1 to N, not {text!r}")
+    return int(found[1]), int(found[2])
 
 
 def _device(name: str) -> str:

@@ -1,28 +1,45 @@
-"""From the results folder to findings."""
+"""From stored results to findings, and to the site."""
 
 import gc
+from collections.abc import Iterator
 from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 from paceline import accepted, gitlog
-from paceline.collectors import journal, store
+from paceline.collectors import cache, store
+from paceline.collectors.errors import InputError
+from paceline.collectors.files import lock
+from paceline.collectors.git import GitError
+from paceline.collectors.published import Branch, all_runs
 from paceline.config import Workspace
 from paceline.messages import say
 from paceline.reporter import history
 from paceline.reporter.findings import Findings, judge
 
 
+def _published(workspace: Workspace) -> Branch | None:
+    if workspace.repository is None:
+        return None
+    branch = workspace.pages()
+    # A shallow clone has neither the branch nor the commits that it speaks of.
+    if not branch.tip and branch.git.is_shallow() and not store.paths(workspace.results):
+        with suppress(GitError):
+            branch = branch.fetched()
+            branch.git.deepen(branch.remote)
+    return branch
+
+
 def load_history(
-    workspace: Workspace, results: Path | None = None, tip: str = "HEAD"
+    workspace: Workspace, branch: Branch | None = None, tip: str = "HEAD"
 ) -> history.History:
-    with suppress(PermissionError):  # a read-only folder can still be reported on
-        journal.recover(workspace.results)
+    """From the results folder and the Pages branch together, along the first parents of `tip`."""
     unreadable: dict[str, str] = {}
     # Reading makes millions of objects and no cycles; collecting would double its time.
     gc.disable()
     try:
         loaded = history.build(
-            store.load(results or workspace.results, unreadable),
+            all_runs(workspace.results, branch or _published(workspace), unreadable),
             lambda ids: gitlog.read(workspace.repository, ids, tip),
         )
     finally:
@@ -33,6 +50,30 @@ def load_history(
     return loaded
 
 
-def load_findings(workspace: Workspace, results: Path | None = None, tip: str = "HEAD") -> Findings:
-    history = load_history(workspace, results, tip)
-    return judge(history, workspace.config.shares(), accepted.with_arrivals(workspace, tip))
+def load_findings(
+    workspace: Workspace, branch: Branch | None = None, tip: str = "HEAD"
+) -> Findings:
+    loaded = load_history(workspace, branch, tip)
+    return judge(loaded, workspace.config.shares(), accepted.with_arrivals(workspace, tip))
+
+
+def site_files(workspace: Workspace, findings: Findings) -> Iterator[tuple[str, bytes]]:
+    from paceline.reporter.site import pages  # `check` and `export` do without Jinja
+
+    chosen = workspace.config.templates
+    templates = workspace.root / chosen if chosen else None
+    if templates and not templates.is_dir():
+        raise InputError(f"`templates` names {chosen!r}, which is no folder")
+    title = workspace.config.title or findings.history.log.url.rpartition("/")[2] or "Paceline"
+    return pages.render(
+        findings, pages.Options(title, datetime.now(UTC), cache.location() / "site", templates)
+    )
+
+
+def write_site(workspace: Workspace, findings: Findings, folder: Path) -> None:
+    from paceline.reporter.site import output
+
+    if folder.resolve().is_relative_to(workspace.results):
+        raise InputError("the site cannot go inside results/; choose another --out folder")
+    with lock(folder / ".paceline-lock"):
+        output.write(folder, site_files(workspace, findings))

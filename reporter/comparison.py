@@ -23,7 +23,10 @@ _ORDER = ("regression", "failed", "inconclusive", "accepted", "improvement", "un
 class Result:
     series: str
     pair: Pair
-    accepted_because: str = ""
+
+    @property
+    def accepted_because(self) -> str:
+        return self.pair.accepted if self.pair.verdict == "regression" else ""
 
     @property
     def status(self) -> str:
@@ -106,7 +109,7 @@ def operator_lines(pair: Pair) -> list[tuple[str, str]]:
 
 class Comparison:
     def __init__(self, run: Run, acceptances: Iterable[Acceptance] = ()) -> None:
-        """`acceptances` are those that head brings with it."""
+        """`acceptances` are those that head brings with it; they are noted in `run`."""
         assert run.paired
         self.run, self.base = run, run.paired.base
         results = [Result(series_name(p.head, run.setup_of(p.head)), p) for p in run.paired.pairs]
@@ -115,7 +118,7 @@ class Comparison:
                 # By the interval's near end: noise must not reopen what was accepted.
                 near = min(pair_interval(result.pair) or [result.share or 0], key=abs)
                 if acceptance.covers(result.series, None if result.is_wrong else near):
-                    result.accepted_because = acceptance.reason
+                    result.pair.accepted = acceptance.reason
         self.results = sorted(
             results,
             key=lambda r: (
@@ -134,6 +137,18 @@ class Comparison:
         if self.counts["failed"] or self.counts["skipped"] == len(self.results):
             return 3
         return 1 if self.counts["regression"] else 4 if self.counts["inconclusive"] else 0
+
+    @property
+    def is_news(self) -> bool:
+        """Whether there is more to say than that nothing changed."""
+        return (
+            any(
+                r.status != "unchanged" or r.pair.output_difference
+                for r in self.results
+                if r.status != "skipped"
+            )
+            or self.exit_code != 0
+        )
 
     @property
     def mean_ratio(self) -> float | None:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -76,6 +76,8 @@ class Findings:
     history: History
     items: list[Finding]
     fits: dict[Series, Fitted]
+    # The least change worth a flag, by series name.
+    smallest: Callable[[str], float]
 
     @cached_property
     def changes(self) -> list[Change]:
@@ -233,4 +235,4 @@ def judge(
     for acceptance, arrival in acceptances:
         anchor = line.get(acceptance.before or acceptance.commit)
         accept(acceptance, anchor or (None if acceptance.before else line.get(arrival)), changes)
-    return Findings(history, _grouped(changes, history), fits)
+    return Findings(history, _grouped(changes, history), fits, smallest)

@@ -8,6 +8,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
+from fake_github import FakeGitHub
 from hypothesis import settings
 from paceline.collectors import store
 
@@ -132,3 +133,33 @@ def repo(tmp_path):
 def folder(tmp_path):
     """Outside any repository."""
     return Repo(tmp_path / "folder")
+
+
+@pytest.fixture
+def github():
+    with FakeGitHub() as server:
+        yield server
+        server.shutdown()
+
+
+class Remote(Repo):
+    def clone(self, name, *options):
+        clone = Repo(self.path.with_name(name))
+        clone.git("clone", "-q", *options, f"file://{self.path}", ".")
+        return clone
+
+    def files(self):
+        return self.git("ls-tree", "-r", "--name-only", "gh-pages").split("\n")
+
+    def show(self, name):
+        return self.git("show", f"gh-pages:{name}")
+
+
+@pytest.fixture
+def remote(repo, tmp_path):
+    """A bare repository, which is `repo`'s origin."""
+    bare = Remote(tmp_path / "remote.git")
+    bare.git("init", "-q", "--bare", "-b", "main")
+    bare.git("config", "receive.denyNonFastForwards", "true")
+    repo.git("remote", "add", "origin", f"file://{bare.path}")
+    return bare

@@ -97,7 +97,9 @@ def visit(browser, project):
         context.route(re.compile("^https?:"), lambda route: route.abort())
         page = context.new_page()
         page.on("console", lambda m: complaints.append(m.text) if m.type == "error" else None)
-        page.on("request", lambda r: None if r.url.startswith("file:") else complaints.append(r.url))
+        page.on(
+            "request", lambda r: None if r.url.startswith("file:") else complaints.append(r.url)
+        )
         for event in ("pageerror", "dialog"):
             page.on(event, lambda what: complaints.append(str(what)))
         page.goto(f"{project[2].as_uri()}/{path}")

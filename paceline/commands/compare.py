@@ -1,5 +1,8 @@
 """`paceline compare`"""
 
+import re
+from pathlib import Path
+
 from paceline import accepted, config
 from paceline.collectors import cache, pairing, store
 from paceline.collectors.errors import InputError
@@ -10,26 +13,27 @@ from paceline.reporter.comparison import Comparison
 
 
 def main(
-    base: str,
+    base: str | None,
     head: str | None,
     workloads: tuple[str, ...],
     devices: tuple[str, ...],
     quick: bool,
     machine: str,
     budget: float | None,
+    save: Path | None,
     as_json: bool,
     markdown: bool,
 ) -> int:
     workspace = config.find()
     project = workspace.project(workloads, devices, quick=quick, label=machine)
-    old, new = _revisions(project, base, head)
+    old, new = _revisions(project, base or _base_of_pull_request(Git(project.repository)), head)
     acceptances = accepted.brought_since(workspace, old.commit)
     say(f"Comparing {new} against {old}")
     with progress() as bar:
         run = pairing.compare(project, old, new, bar, budget or pairing.DEFAULT_BUDGET)
-    store.save(project.results, run)
-    cache.trim(project.cache)
     comparison = Comparison(run, acceptances)
+    store.save(save or project.results, run)
+    cache.trim(project.cache)
     if as_json:
         print_json(comparison.as_json())
     elif markdown:
@@ -41,6 +45,24 @@ def main(
 
         show_comparison(comparison)
     return comparison.exit_code
+
+
+def _base_of_pull_request(git: Git) -> str:
+    from paceline import actions
+
+    base, head = (actions.event("pull_request", side, "sha") for side in ("base", "head"))
+    if not isinstance(base, str) or not re.fullmatch(r"[0-9a-f]{40,64}", base):
+        raise InputError("name a BASE to compare with, such as main")
+    # On GitHub's test merge, the base's tip of that moment is the first parent.
+    parents = re.findall(
+        r"^parent (\w+)$", git("cat-file", "commit", "HEAD").partition("\n\n")[0], re.MULTILINE
+    )
+    is_test_merge = parents[1:] == [head]
+    base = parents[0] if is_test_merge else base
+    if not git.find(base) or not is_test_merge:
+        git.deepen()
+        git.maybe("fetch", "-q", "origin", base)
+    return base if is_test_merge else git.maybe("merge-base", base, "HEAD") or base
 
 
 def _revisions(project: Project, base: str, head: str | None) -> tuple[Revision, Revision]:

@@ -7,7 +7,7 @@ from paceline.collectors.git import Git
 from paceline.collectors.harness import effort_of
 from paceline.collectors.plan import Job
 from paceline.collectors.project import Project, Revision
-from paceline.collectors.record import Case, Setup
+from paceline.collectors.record import Case, Setup, Status
 from paceline.messages import Bar, progress, say
 from paceline.reporter.terminal import show_cases
 
@@ -20,43 +20,38 @@ def main(
     devices: tuple[str, ...],
     quick: bool,
     machine: str,
+    shard: str | None,
 ) -> int:
-    project = config.find().project(workloads, devices, quick=quick, label=machine)
+    workspace = config.find()
+    project = workspace.project(workloads, devices, quick=quick, label=machine, shard=shard)
     revisions = _revisions(project, commits)
     if not revisions:
         raise InputError(f"{commits} holds no commit; write the older one first, as OLD..NEW")
+    earlier = sweep.statuses(project, workspace.pages()) if ".." in (commits or "") else {}
     with progress() as bar:
         bar("preparing")
-        measured = _measure(project, revisions, bar, resume=".." in (commits or ""))
+        measured = _measure(project, revisions, bar, earlier)
     cache.trim(project.cache)
     if not measured:
         say("Everything is measured already.")
         return 0
     show_cases(measured)
-    return 3 if has_failed(measured) else 0
-
-
-def has_failed(measured: Measured) -> bool:
-    """A case failed or gave a wrong output, or a device that was asked for measured nothing."""
-    working = {setup.device for _, case, setup in measured if case.status == "ok"}
-    return any(
-        case.status == "failed"
-        or (case.check and not case.check.passed)
-        or (case.status == "skipped" and setup.device not in working)
-        for _, case, setup in measured
-    )
+    return 3 if sweep.has_failed([(case, setup) for _, case, setup in measured]) else 0
 
 
 def _revisions(project: Project, commits: str | None) -> list[Revision]:
     if commits is None:
         return [project.working_tree()]
     git = Git(project.repository)
+    if ".." in commits:
+        git.deepen()
     listed = git.first_parents(commits) if ".." in commits else [git.resolve(commits)]
     return [Revision(commit) for commit in listed]
 
 
-def _measure(project: Project, revisions: list[Revision], bar: Bar, *, resume: bool) -> Measured:
-    earlier = sweep.statuses(project)
+def _measure(
+    project: Project, revisions: list[Revision], bar: Bar, earlier: dict[str, dict[str, Status]]
+) -> Measured:
     jobs = sweep.plan_jobs(project, revisions)
     measured: Measured = []
     started, total = 0, len(revisions) * len(jobs) * effort_of(project).processes
@@ -67,7 +62,7 @@ def _measure(project: Project, revisions: list[Revision], bar: Bar, *, resume: b
         started += 1
 
     for number, revision in enumerate(revisions):
-        done = earlier[revision.commit] if resume else {}
+        done = earlier.get(revision.commit, {})
         missing = sweep.missing(jobs, done)
         started = total * number // len(revisions)
         if missing:

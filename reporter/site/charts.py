@@ -30,30 +30,32 @@ def _history() -> Any:
     others = _of("others").mark_line(
         strokeWidth=1.25, clip=True, point=alt.OverlayMarkDef(size=14, clip=True)
     )
-    by_machine = alt.Color(
-        "machine:N", title=None, legend=_BELOW
-    )
+    by_machine = alt.Color("machine:N", title=None, legend=_BELOW)
     notes = _of("notes").encode(x, tooltip=tooltip)
     changes = _of("changes").encode(x, tooltip=tooltip)
     tone = alt.condition("datum.worse", alt.value(BAD), alt.value(GOOD))
-    return alt.layer(
-        spread.encode(x, alt.Y("low:Q", title="$unit"), alt.Y2("high:Q")),
-        notes.mark_rule(color=MUTED, strokeDash=[2, 3], clip=True),
-        notes.mark_text(
-            color=MUTED, align="left", dx=4, dy=-4, baseline="bottom", limit=110, clip=True
-        ).encode(text="label:N", y=alt.value(alt.expr("height"))),
-        changes.mark_rule(strokeWidth=1.5, strokeDash=[5, 3], clip=True).encode(color=tone),
-        changes.mark_text(align="right", dx=-5, baseline="top", fontWeight=600, clip=True).encode(
-            text="label:N", y=alt.value(2), color=tone
-        ),
-        trace.encode(x, y),
-        others.encode(x, y, by_machine, tooltip=tooltip),
-        level.encode(x, y, order="order:Q"),
-        apart.encode(x, y, tooltip=tooltip),
-        dots.encode(x, y, size=alt.Size("size:Q", scale=None), tooltip=tooltip).add_params(
-            alt.selection_interval(name="zoom", bind="scales", encodings=["x"])
-        ),
-    ).add_params(alt.param(name="commits", value="$commits")).properties(width="container", height=340)
+    return (
+        alt.layer(
+            spread.encode(x, alt.Y("low:Q", title="$unit"), alt.Y2("high:Q")),
+            notes.mark_rule(color=MUTED, strokeDash=[2, 3], clip=True),
+            notes.mark_text(
+                color=MUTED, align="left", dx=4, dy=-4, baseline="bottom", limit=110, clip=True
+            ).encode(text="label:N", y=alt.value(alt.expr("height"))),
+            changes.mark_rule(strokeWidth=1.5, strokeDash=[5, 3], clip=True).encode(color=tone),
+            changes.mark_text(
+                align="right", dx=-5, baseline="top", fontWeight=600, clip=True
+            ).encode(text="label:N", y=alt.value(2), color=tone),
+            trace.encode(x, y),
+            others.encode(x, y, by_machine, tooltip=tooltip),
+            level.encode(x, y, order="order:Q"),
+            apart.encode(x, y, tooltip=tooltip),
+            dots.encode(x, y, size=alt.Size("size:Q", scale=None), tooltip=tooltip).add_params(
+                alt.selection_interval(name="zoom", bind="scales", encodings=["x"])
+            ),
+        )
+        .add_params(alt.param(name="commits", value="$commits"))
+        .properties(width="container", height=340)
+    )
 
 
 def _samples() -> Any:

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from paceline.collectors.errors import InputError
+from paceline.collectors.record import SITE_MANIFEST
 
-MANIFEST = ".paceline-site.json"
 _STAGING = ".paceline-staging"
 
 
@@ -22,7 +22,7 @@ def owned(manifest: bytes) -> set[str]:
 
 def write(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
     """Stages every changed file before it moves any, so that a failure leaves the last site."""
-    staging, manifest = folder / _STAGING, folder / MANIFEST
+    staging, manifest = folder / _STAGING, folder / SITE_MANIFEST
     shutil.rmtree(staging, ignore_errors=True)
     staging.mkdir(parents=True)
     before = owned(manifest.read_bytes()) if manifest.exists() else set()
@@ -31,8 +31,8 @@ def write(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
     changed: list[tuple[Path, Path]] = []
 
     def record(listed: set[str]) -> None:
-        (staging / MANIFEST).write_text(json.dumps(sorted(listed), indent=0))
-        (staging / MANIFEST).replace(manifest)
+        (staging / SITE_MANIFEST).write_text(json.dumps(sorted(listed), indent=0))
+        (staging / SITE_MANIFEST).replace(manifest)
 
     try:
         for name, data in files:

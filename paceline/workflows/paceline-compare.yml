@@ -1,0 +1,37 @@
+# Compares a pull request with its base. Its code runs here, so this job can write nothing.
+# Do not move it to a self-hosted runner while forks can open pull requests.
+name: Paceline compare
+
+on:
+  pull_request:
+
+permissions: {}
+
+concurrency:
+  group: paceline-compare-${{ github.event.pull_request.number }}
+  cancel-in-progress: true
+
+jobs:
+  compare:
+    name: Compare with the base
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read # reads the code
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          fetch-depth: 2
+          persist-credentials: false
+@INSTALL@
+      - name: Compare, and write the summary
+        run: |
+          code=0
+          paceline compare --save "$RUNNER_TEMP/comparison" || code=$?
+          if [ "$code" != 2 ]; then paceline comment --results "$RUNNER_TEMP/comparison"; fi
+          if [ "$code" = 4 ]; then echo "::warning::Paceline has no clean verdict"; else exit "$code"; fi
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: paceline-comparison
+          path: ${{ runner.temp }}/comparison
+          retention-days: 3
