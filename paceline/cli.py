@@ -1,5 +1,6 @@
 """The command line. A command's module loads only when it runs, so that `--help` is instant."""
 
+import gc
 import importlib
 import os
 import signal
@@ -19,6 +20,8 @@ def _call(command: str, **arguments: Any) -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
+    # Results are millions of objects with no cycles; collecting at the usual rate doubles the time.
+    gc.set_threshold(200_000)
     try:
         code = importlib.import_module(f"paceline.commands.{command}").main(**arguments)
         sys.stdout.flush()
@@ -31,6 +34,7 @@ def _call(command: str, **arguments: Any) -> None:
     except KeyboardInterrupt:
         say("Interrupted. Finished cases are saved.")
         code = 128 + signal.SIGINT
+    gc.freeze()  # nor need they be walked at exit
     sys.exit(code)
 
 

@@ -1,6 +1,5 @@
 """From stored results to findings, and to the site."""
 
-import gc
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -35,15 +34,10 @@ def load_history(
 ) -> history.History:
     """From the results folder and the Pages branch together, along the first parents of `tip`."""
     unreadable: dict[str, str] = {}
-    # Reading makes millions of objects and no cycles; collecting would double its time.
-    gc.disable()
-    try:
-        loaded = history.build(
-            all_runs(workspace.results, branch or _published(workspace), unreadable),
-            lambda ids: gitlog.read(workspace.repository, ids, tip),
-        )
-    finally:
-        gc.enable()
+    loaded = history.build(
+        all_runs(workspace.results, branch or _published(workspace), unreadable),
+        lambda ids: gitlog.read(workspace.repository, ids, tip),
+    )
     loaded.unreadable = unreadable
     for name, cause in unreadable.items():
         say(f"Unreadable: results/{name}: {cause}")

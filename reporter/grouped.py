@@ -10,11 +10,17 @@ Array = NDArray[Any]
 
 def quartiles(values: Array, sizes: Array) -> Array:
     """Three rows, the quartiles of each consecutive group. No group may be empty."""
+    if len(values) == len(sizes):
+        return np.broadcast_to(values, (3, len(values)))
     result = np.empty((3, len(sizes)))
     starts = np.cumsum(sizes) - sizes
     for size in np.flatnonzero(np.bincount(sizes)):
         chosen = np.flatnonzero(sizes == size)
-        ordered = np.sort(values[starts[chosen, None] + np.arange(size)], axis=1)
+        is_all = len(chosen) == len(sizes)
+        table = (
+            values.reshape(-1, size) if is_all else values[starts[chosen, None] + np.arange(size)]
+        )
+        ordered = np.sort(table, axis=1)
         for row, share in enumerate((0.25, 0.5, 0.75)):
             below, part = divmod(share * (size - 1), 1)
             low, high = ordered[:, int(below)], ordered[:, int(below) + bool(part)]

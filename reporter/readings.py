@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -14,6 +15,7 @@ from paceline.collectors.record import Better, Case, Machine, Run, Setup, series
 from .grouped import Array, quartiles
 
 _BATCH = 20_000
+_identity = attrgetter("name", "params", "version", "setup", "unit", "better", "work")
 
 
 @dataclass(eq=False)
@@ -72,24 +74,20 @@ class _Reader:
             return
         number, cases = len(self._out.runs), run.cases
         # Most runs hold the same series as the one before.
-        shape = (
-            run.machine,
-            run.setups,
-            [(c.name, c.params, c.version, c.setup, c.unit, c.better, c.work) for c in cases],
-        )
+        shape = run.machine, run.setups, list(map(_identity, cases))
         if shape != self._last[0]:
             self._last = shape, [self._series_of(run, case) for case in cases]
         series = self._last[1]
         self._out.runs.append(msgspec.structs.replace(run, cases=[]))
-        for index, case in zip(series, cases, strict=True):
-            if (
-                case.status != "ok"
-                or case.check
-                or case.notes
-                or case.counters
-                or not _has_samples(case)
-            ):
-                self._out.remarks.append((number, index, _remark(case)))
+        self._out.remarks += [
+            (number, index, _remark(case))
+            for index, case in zip(series, cases, strict=True)
+            if not (_has_samples(case) if case.work else any(case.samples))
+            or case.status != "ok"
+            or case.check
+            or case.notes
+            or case.counters
+        ]
         self._cases += cases
         self._series += series
         self._runs += [number] * len(cases)
@@ -110,14 +108,16 @@ class _Reader:
 
     def _flush(self) -> None:
         cases = self._cases
-        groups = [group for case in cases for group in case.samples]
-        sizes = np.array([len(group) for group in groups], int)
-        owner = np.repeat(np.arange(len(cases)), [len(case.samples) for case in cases])
+        by_case = [case.samples for case in cases]
+        groups = list(chain.from_iterable(by_case))
+        sizes = np.fromiter(map(len, groups), int, len(groups))
+        owner = np.repeat(np.arange(len(cases)), np.fromiter(map(len, by_case), int, len(cases)))
         samples = np.fromiter(chain.from_iterable(groups), float, int(sizes.sum()))
         work = np.repeat(np.array([case.work or 0 for case in cases])[owner], sizes)
         np.divide(work, samples, out=samples, where=(work > 0) & (samples > 0))
         kept = np.array([case.status == "ok" for case in cases], bool)[owner] & (sizes > 0)
-        samples, sizes, owner = samples[np.repeat(kept, sizes)], sizes[kept], owner[kept]
+        if not kept.all():
+            samples, sizes, owner = samples[np.repeat(kept, sizes)], sizes[kept], owner[kept]
         low, value, high = quartiles(samples, sizes)
         self._batches.append(
             {
@@ -151,6 +151,6 @@ def _has_samples(case: Case) -> bool:
 
 
 def _remark(case: Case) -> Case:
-    if case.status == "ok" and not _has_samples(case):
+    if case.status == "ok" and not any(case.samples):
         return msgspec.structs.replace(case, status="failed", reason="invalid: no usable samples")
     return msgspec.structs.replace(case, samples=[])

@@ -1,6 +1,5 @@
 """`paceline import`"""
 
-import gc
 from pathlib import Path
 
 from paceline import config
@@ -21,7 +20,6 @@ def main(
 ) -> int:
     workspace = config.find()
     hints = Hints(config.directions(better), unit, columns, suite)
-    gc.disable()  # parsing makes millions of objects and no cycles
     summary = Intake(workspace.results, workspace.repository, hints, commit, machine).take([*paths])
     runs, cases = summary.runs, summary.cases
     notes = {

@@ -147,7 +147,7 @@ class Fit:
             self._clean(1)
         for _ in range(2 if self.factors else 1):
             tried: set[int] = set()
-            self._relocate()
+            self._relocate(self.cuts.any(axis=0))
             for _ in range(_MAX_ROUNDS):
                 if not self._weigh_events(tried):
                     break
@@ -173,7 +173,8 @@ class Fit:
             placing.skip_gaps(self.cuts, self.present)
             self._refresh(np.flatnonzero(touched.any(axis=1) & (self.factors is None)))
             self._clean()
-            self._relocate()
+            # Without shared noise, a cut can only have gained a reason to move in its own series.
+            self._relocate((self.cuts & touched).any(axis=0) | bool(self.factors))
         return bool(chosen)
 
     def _scan(self) -> _Scan:
@@ -237,8 +238,8 @@ class Fit:
             level[before] = mean - size * len(after) / (len(before) + len(after))
             level[after] = level[before[0]] + size
 
-    def _relocate(self) -> None:
-        moves = placing.relocate(self.cuts, self.smooth, self.weights)
+    def _relocate(self, commits: Array) -> None:
+        moves = placing.relocate(self.cuts, self.smooth, self.weights, commits)
         for series, old, new in moves:
             if (series, old) in self.sizes:
                 self.sizes[series, new] = self.sizes.pop((series, old))

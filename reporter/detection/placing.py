@@ -1,6 +1,7 @@
 """Moves cuts to the commits where they fit best."""
 
 from bisect import bisect_left, bisect_right
+from functools import cache
 
 import numpy as np
 
@@ -17,11 +18,16 @@ def span(cuts: Array, t: int) -> tuple[int, int]:
     return edges[bisect_left(edges, t) - 1], edges[bisect_right(edges, t)]
 
 
-def relocate(cuts: Array, values: Array, weights: Array) -> list[tuple[int, int, int]]:
-    """Moves each commit's cuts together, then each towards company. Returns series, from, to."""
+def relocate(
+    cuts: Array, values: Array, weights: Array, chosen: Array
+) -> list[tuple[int, int, int]]:
+    """Moves the `chosen` commits' cuts together, then each towards company.
+
+    Returns the moves, as series, from and to.
+    """
     company, moves = cuts.sum(axis=0), list[tuple[int, int, int]]()
     usual = company.mean()
-    sums = {s: Sums(values[s], weights[s]) for s in np.flatnonzero(cuts.any(axis=1)).tolist()}
+    sums = cache(lambda series: Sums(values[series], weights[series]))
 
     def move(group: list[int], t: int) -> int:
         spans = [span(cuts[series], t) for series in group]
@@ -31,7 +37,7 @@ def relocate(cuts: Array, values: Array, weights: Array) -> list[tuple[int, int,
         unusual = (company[first:last] - usual).clip(min=0) / (1 + 4 * usual)
         score = 2 * np.log1p(_COMPANY * unusual)
         for series, (start, end) in zip(group, spans, strict=True):
-            score += sums[series].gains(start, end)[first - start - 1 : last - start - 1]
+            score += sums(series).gains(start, end)[first - start - 1 : last - start - 1]
         best = first + int(score.argmax())
         if score[best - first] > score[t - first] + 1e-6:
             cuts[group, t], cuts[group, best] = False, True
@@ -40,8 +46,10 @@ def relocate(cuts: Array, values: Array, weights: Array) -> list[tuple[int, int,
         company[t] += len(group)
         return t
 
-    for t in np.flatnonzero(company).tolist():
+    for t in np.flatnonzero(company * chosen).tolist():
         group = np.flatnonzero(cuts[:, t]).tolist()
+        if not group:
+            continue
         placed = move(group, t) if len(group) > 1 else t
         for series in group:
             move([series], placed)
