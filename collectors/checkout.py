@@ -4,6 +4,7 @@ import hashlib
 import os
 import posixpath
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 from .git import Git, GitError
@@ -30,7 +31,7 @@ def check_out(source: Git, commit: str, tree: Path, mirrors: Path, *, for_build:
         tree.mkdir(parents=True, exist_ok=True)
         own("init", "-q", "--template=")
     (tree / ".git/objects/info/alternates").write_text(f"{source.path('objects')}\n")
-    before = _submodules(own)
+    before = _pins(own, "HEAD")
     # The source repository does the checkout: it knows its filters and where missing blobs are.
     writer = Git(
         tree,
@@ -46,13 +47,11 @@ def check_out(source: Git, commit: str, tree: Path, mirrors: Path, *, for_build:
     own("clean", "-qxdf", *(["--", ":(glob)**/__pycache__/**"] if for_build else []))
     if for_build:
         _copy_tags(source, tree)
-    after = _submodules(own)
-    for path in before.keys() - after.keys():
+    for path in before.keys() - _pins(own, commit).keys():
         remove(tree / path / ".git")
         own("--literal-pathspecs", "clean", "-qxdf", "--", path)
-    for path, pinned in after.items():
-        if holder := _submodule_source(source, own, path, pinned, mirrors):
-            check_out(holder, pinned, tree / path, mirrors, for_build=for_build)
+    for path, pinned, holder in submodules(source, commit, mirrors):
+        check_out(holder, pinned, tree / path, mirrors, for_build=for_build)
 
 
 def _copy_tags(source: Git, tree: Path) -> None:
@@ -63,21 +62,31 @@ def _copy_tags(source: Git, tree: Path) -> None:
         shutil.copyfile(shallow, tree / ".git/shallow")
 
 
-def _submodules(git: Git) -> dict[str, str]:
-    entries = (entry.split("\t", 1) for entry in git.names("ls-files", "-z", "--stage"))
-    return {path: info.split()[1] for info, path in entries if info.startswith("160000")}
+def _pins(git: Git, commit: str) -> dict[str, str]:
+    listing = git.maybe("ls-tree", "-r", "-d", "-z", "--full-tree", commit) or ""
+    entries = (entry.split("\t", 1) for entry in listing.split("\0") if entry)
+    return {path: info.split()[2] for info, path in entries if info.startswith("160000")}
 
 
-def _submodule_source(source: Git, own: Git, path: str, commit: str, mirrors: Path) -> Git | None:
-    """A repository that has the submodule's commit: the user's copy, else a cached clone."""
-    listed = own.maybe("config", "-z", "-f", ".gitmodules", "--list") or ""
+def submodules(source: Git, commit: str, mirrors: Path) -> Iterator[tuple[str, str, Git]]:
+    """Each submodule's path and commit, and a repository that has that commit."""
+    listed = source.maybe("config", "-z", "--blob", f"{commit}:.gitmodules", "--list") or ""
     settings = dict(entry.split("\n", 1) for entry in listed.split("\0") if "\n" in entry)
-    key = next((k[:-5] for k, v in settings.items() if k.endswith(".path") and v == path), None)
-    if key is None:
-        return None
+    keys = {
+        path: key.removesuffix(".path") for key, path in settings.items() if key.endswith(".path")
+    }
+    for path, pinned in _pins(source, commit).items() if keys else ():
+        if key := keys.get(path):
+            url = source.maybe("config", f"{key}.url") or settings.get(f"{key}.url", "")
+            yield path, pinned, _holder(source, path, pinned, url, mirrors)
+
+
+def _holder(source: Git, path: str, commit: str, url: str, mirrors: Path) -> Git:
+    """The user's own copy, else a cached clone. A shipped repository holds them all itself."""
+    if source.find(commit):
+        return source
     if (source.folder / path / ".git").exists() and Git(source.folder / path).find(commit):
         return Git(source.folder / path)
-    url = source.maybe("config", f"{key}.url") or settings.get(f"{key}.url", "")
     if url.startswith(("./", "../")):
         origin = source.maybe("config", "remote.origin.url") or str(source.folder)
         scheme, colon, rest = origin.rpartition("://" if "://" in origin else ":")

@@ -10,16 +10,18 @@ from pathlib import Path
 from typing import IO
 
 
-def write_whole(path: Path, data: bytes, *, durable: bool = False) -> None:
-    """Replace `path` with `data` or leave it as it was. `durable` also survives a power cut."""
+def write_whole(path: Path, data: bytes, *, via: Path | None = None) -> None:
+    """Replace `path` with `data` or leave it as it was, even in a power cut.
+
+    `via` is the folder for the unfinished file, by default the same.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{secrets.token_hex(6)}.partial")
+    partial = (via or path.parent) / f".{secrets.token_hex(6)}.partial"
     try:
         with partial.open("wb") as file:
             file.write(data)
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
+            file.flush()
+            os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

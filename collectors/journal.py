@@ -9,7 +9,7 @@ import msgspec
 
 from . import store
 from .files import lock, try_lock
-from .record import Case, Run, Setup, series_name
+from .record import Case, Run, Setup
 
 
 class Journal:
@@ -44,10 +44,7 @@ def _settle(results: Path, path: Path) -> None:
     lines = path.read_bytes().split(b"\n")[:-1]
     if len(lines) > 1:
         run = store.decode(lines[0])
-        entries = (msgspec.json.decode(line, type=tuple[Case, Setup]) for line in lines[1:])
-        for case, setup in {series_name(*entry): entry for entry in entries}.values():
-            case.setup = run.setup_index(setup)
-            run.cases.append(case)
+        run.add(msgspec.json.decode(line, type=tuple[Case, Setup]) for line in lines[1:])
         store.save(results, run)
     path.unlink()
 

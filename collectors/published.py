@@ -1,5 +1,6 @@
 """The results on the Pages branch, read straight from git."""
 
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from .record import SITE_MANIFEST, Run
 DEFAULT_REMOTE, DEFAULT_BRANCH = "origin", "gh-pages"
 # Where the site goes on a branch that holds another one.
 SUBFOLDER = "paceline/"
-_BATCH = 100
+_BATCH, _STALE_LOCK = 100, 2.0
 
 
 class Blob(NamedTuple):
@@ -38,6 +39,11 @@ class Branch:
         """The branch as the remote has it now."""
         wanted = f"refs/heads/{self.name}"
         if self.git.listed(self.remote, wanted):
+            # A lock that has lasted this long is from a git that was killed.
+            with suppress(FileNotFoundError):
+                lock = self.git.path(f"{self.ref}.lock")
+                if time.time() - lock.stat().st_mtime > _STALE_LOCK:
+                    lock.unlink()
             self.git.fetch(self.remote, f"+{wanted}:{self.ref}")
         else:
             self.git.maybe("update-ref", "-d", self.ref)
@@ -91,7 +97,7 @@ class Branch:
 
 def all_runs(results: Path, branch: Branch | None, unreadable: dict[str, str]) -> Iterator[Run]:
     """Those in the results folder, then those that only the branch has."""
-    with suppress(PermissionError):  # a read-only folder can still be reported on
+    with suppress(OSError):  # a read-only or full disk can still be reported on
         journal.recover(results)
     yield from store.load(results, unreadable)
     if branch is None:

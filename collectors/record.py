@@ -1,10 +1,11 @@
 """The result format. Stored files must open for ever: add fields, never change their meaning."""
 
 import re
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 FORMAT = 1
 
@@ -21,7 +22,10 @@ Better = Literal["lower", "higher"]
 Status = Literal["ok", "skipped", "failed"]
 Verdict = Literal["regression", "improvement", "unchanged", "inconclusive", "failed"]
 Param = str | int | float | bool | None
-Count = Annotated[int, Meta(ge=0)]
+Count = Annotated[int, Meta(ge=0, le=2**62)]
+# Beyond this, sums and squares of values would overflow.
+LARGEST = 1e120
+Sample = Annotated[float, Meta(ge=-LARGEST, le=LARGEST)]
 Ratio = Annotated[float, Meta(ge=1e-30, le=1e30)]
 Moment = Annotated[datetime, Meta(tz=True)]
 
@@ -76,10 +80,10 @@ class Case(Struct, omit_defaults=True, gc=False):
     reason: str = ""
     unit: str = "s"
     better: Better | None = None
-    work: Annotated[float, Meta(gt=0)] | None = None
+    work: Annotated[float, Meta(gt=0, le=1e30)] | None = None
     calls: Count = 1
     memory: Count = 0
-    samples: list[list[float]] = []
+    samples: list[list[Sample]] = []
     check: Check | None = None
     notes: dict[str, str] = {}
     counters: dict[str, float] = {}
@@ -146,6 +150,11 @@ class Run(Struct, omit_defaults=True, kw_only=True):
 
     def setup_of(self, case: Case) -> Setup:
         return self.setups[case.setup] if self.setups else _NO_SETUP
+
+    def add(self, entries: Iterable[tuple[Case, Setup]]) -> None:
+        """Of several entries for one series, the last is kept."""
+        for case, setup in {series_name(*entry): entry for entry in entries}.values():
+            self.cases.append(structs.replace(case, setup=self.setup_index(setup)))
 
     def setup_index(self, setup: Setup) -> int:
         """The position of `setup` in this run, which gains it if it is new."""

@@ -52,7 +52,7 @@ def encode(run: Run) -> tuple[str, bytes]:
 
 def save(folder: Path, run: Run) -> None:
     name, data = encode(run)
-    write_whole(folder / name, data, durable=True)
+    write_whole(folder / name, data, via=scratch(folder))
 
 
 def decode(data: bytes) -> Run:
@@ -135,4 +135,5 @@ def load(folder: Path, unreadable: dict[str, str]) -> Iterator[Run]:
             yield read(path)
         except (UnreadableError, OSError) as error:
             cause = error.strerror if isinstance(error, OSError) else error
-            unreadable[path.relative_to(folder).as_posix()] = str(cause)
+            name = os.fsencode(path.relative_to(folder)).decode(errors="replace")
+            unreadable[name] = str(cause)

@@ -1,7 +1,7 @@
 """Measures one commit after another into the results folder."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Iterator
 
 from . import harness, journal, plan, slots
 from .machine import this_machine
@@ -21,13 +21,13 @@ def own_cases(project: Project, run: Run) -> dict[str, Status]:
 
 
 def statuses(
-    project: Project, branch: Branch | None, machines: Container[Machine] = ()
+    project: Project, branch: Branch | None, machine: Machine | None = None
 ) -> dict[str, dict[str, Status]]:
-    """By commit and series: how the earlier, clean runs of this machine, or of `machines`, went."""
-    machines = machines or [this_machine(project.label)]
+    """By commit and series: how the clean runs of a machine, by default this one, went."""
+    machine = machine or this_machine(project.label)
     found: dict[str, dict[str, Status]] = defaultdict(dict)
     for run in all_runs(project.results, branch, {}):
-        if run.machine in machines and not run.dirty and run.source == "paceline":
+        if run.machine == machine and not run.dirty and run.source == "paceline":
             known = found[run.commit]
             known |= {
                 name: status

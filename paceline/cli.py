@@ -5,6 +5,7 @@ import importlib
 import os
 import signal
 import sys
+import traceback
 from pathlib import Path
 from typing import Any
 
@@ -28,12 +29,15 @@ def _call(command: str, **arguments: Any) -> None:
     except BrokenPipeError:  # as in `paceline export | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         code = 128 + signal.SIGPIPE
-    except (InputError, OperationError, OSError) as error:
+    except (InputError, UnicodeError, OperationError, OSError) as error:
         say(f"Error: {error}")
-        code = 2 if isinstance(error, InputError) else 3
+        code = 2 if isinstance(error, InputError | UnicodeError) else 3
     except KeyboardInterrupt:
         say("Interrupted. Finished cases are saved.")
         code = 128 + signal.SIGINT
+    except Exception:  # Python's own exit code, 1, would read as a regression
+        traceback.print_exc()
+        code = 3
     gc.freeze()  # nor need they be walked at exit
     sys.exit(code)
 
@@ -71,6 +75,7 @@ def main() -> None:
 @_quick
 @_machine
 @_shard
+@click.option("--cluster", metavar="ADDRESS", help="Measure on this Dask scheduler's workers.")
 def run(**arguments: Any) -> None:
     """Measure HEAD, or a range of commits, into results/.
 

@@ -106,6 +106,11 @@ class Track:
         """The rows of the history at which the series has a value."""
         return np.flatnonzero(self._count[: self.on_line, column])
 
+    @property
+    def has_hosts(self) -> bool:
+        """Whether the results tell several anonymous machines apart."""
+        return len({run.host for run in self._source.runs}) > 1
+
     def hosts(self) -> Array:
         """A number per point for the anonymous machine that ran it."""
         numbers = np.unique([run.host for run in self._source.runs], return_inverse=True)[1]

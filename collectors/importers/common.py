@@ -13,10 +13,7 @@ from typing import Any
 from .. import units
 from ..patterns import matches
 from ..privacy import without_logins
-from ..record import Better, Case, Machine, Param
-
-# Beyond this, sums and squares of values would overflow.
-_LARGEST = 1e150
+from ..record import LARGEST, Better, Case, Machine, Param
 
 
 class FormatError(Exception):
@@ -59,7 +56,7 @@ class Hints:
         """A case of one process. `better` is the direction that the file states, if it does."""
         full_name, parsed, direction = _meaning(self, name, unit, better)
         numbers = parsed.convert([sample for sample in samples if sample is not None])
-        usable = [number for number in numbers if -_LARGEST < number < _LARGEST]
+        usable = [number for number in numbers if -LARGEST < number < LARGEST]
         case = Case(full_name, params or {}, unit=parsed.base)
         case.better = "higher" if direction == "higher" else None
         if failure or not usable:

@@ -130,7 +130,7 @@ def _case(workload: Workload, params: dict[str, Any]) -> dict[str, Any]:
     if workload.work is None:
         return case
     work = call_with(workload.work, params) if callable(workload.work) else workload.work
-    if not hasattr(work, "__float__") or not 0 < float(work) < math.inf:
+    if not hasattr(work, "__float__") or not 0 < float(work) < 1e30:
         raise InputError(f"`work` of {workload.name} must be a positive number, not {work!r}")
     return case | {"work": float(work), "unit": workload.unit.removesuffix("/s") + "/s"}
 

@@ -16,7 +16,7 @@ from .settings import Settings
 
 _COLLECTORS = Path(__file__).parents[1]
 _OWN_PACKAGE = __name__.partition(".")[0]
-_WORKLOAD_FOLDER = re.compile(r"bench|perf|workload", re.IGNORECASE)
+WORKLOAD_FOLDER = re.compile(r"bench|perf|workload", re.IGNORECASE)
 
 
 def isolate(settings: Settings) -> None:
@@ -77,7 +77,7 @@ class _Guard:
     def _is_workload_code(self, origin: Path) -> bool:
         return origin in self._files or any(
             folder != self._repository
-            and _WORKLOAD_FOLDER.match(folder.name)
+            and WORKLOAD_FOLDER.match(folder.name)
             and origin.is_relative_to(folder)
             for folder in self.beside
         )

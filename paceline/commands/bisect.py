@@ -1,6 +1,7 @@
 """`paceline bisect`"""
 
 from paceline import config
+from paceline.collectors import cache
 from paceline.collectors.errors import InputError
 from paceline.collectors.git import Git
 from paceline.culprits import Hunt
@@ -36,6 +37,7 @@ def main(
         hunt = Hunt.of_finding(workspace, *picked[0])
     with progress() as bar:
         answer = hunt.run(bar, budget)
+    cache.trim(hunt.project.cache)
     if answer.note:
         say(f"No culprit: {answer.note}")
     if as_json:

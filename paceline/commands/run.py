@@ -1,5 +1,7 @@
 """`paceline run`"""
 
+import importlib.util
+
 from paceline import config
 from paceline.collectors import cache, sweep
 from paceline.collectors.errors import InputError
@@ -7,6 +9,7 @@ from paceline.collectors.git import Git
 from paceline.collectors.harness import effort_of
 from paceline.collectors.plan import Job
 from paceline.collectors.project import Project, Revision
+from paceline.collectors.published import Branch
 from paceline.collectors.record import Case, Setup, Status
 from paceline.messages import Bar, progress, say
 from paceline.reporter.terminal import show_cases
@@ -21,19 +24,25 @@ def main(
     quick: bool,
     machine: str,
     shard: str | None,
+    cluster: str | None,
 ) -> int:
     workspace = config.find()
     project = workspace.project(workloads, devices, quick=quick, label=machine, shard=shard)
     revisions = _revisions(project, commits)
     if not revisions:
         raise InputError(f"{commits} holds no commit; write the older one first, as OLD..NEW")
-    earlier = sweep.statuses(project, workspace.pages()) if ".." in (commits or "") else {}
     with progress() as bar:
         bar("preparing")
-        measured = _measure(project, revisions, bar, earlier)
+        if cluster:
+            measured = _on_cluster(project, workspace.pages(), revisions, cluster, bar)
+        else:
+            earlier = sweep.statuses(project, workspace.pages()) if ".." in (commits or "") else {}
+            measured = _measure(project, revisions, bar, earlier)
     cache.trim(project.cache)
     if not measured:
-        say("Everything is measured already.")
+        say(
+            "Everything is measured already." if not shard else "This shard has nothing to measure."
+        )
         return 0
     show_cases(measured)
     return 3 if sweep.has_failed([(case, setup) for _, case, setup in measured]) else 0
@@ -72,4 +81,21 @@ def _measure(
             measured += [(label, case, setup) for case, setup in cases]
             if project.build:
                 cache.trim(project.cache)
+    return measured
+
+
+def _on_cluster(
+    project: Project, branch: Branch, revisions: list[Revision], address: str, bar: Bar
+) -> Measured:
+    if not importlib.util.find_spec("distributed"):
+        raise InputError('--cluster needs Dask: pip install "paceline[cluster]"')
+    if revisions[0].dirty:
+        raise InputError("a cluster measures commits, not uncommitted edits; add --commits")
+    from paceline.collectors import cluster
+
+    measured: Measured = []
+    for number, run in enumerate(cluster.measure(project, branch, revisions, address, say), 1):
+        say(f"Measured {run.commit[:8]} on {run.machine.hardware()}")
+        bar("measuring", number / len(revisions))
+        measured += [(run.commit[:8], case, run.setup_of(case)) for case in run.cases]
     return measured

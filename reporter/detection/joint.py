@@ -147,7 +147,7 @@ class Fit:
             self._clean(1)
         for _ in range(2 if self.factors else 1):
             tried: set[int] = set()
-            self._relocate(self.cuts.any(axis=0))
+            self._relocate(self.cuts.sum(axis=0))
             for _ in range(_MAX_ROUNDS):
                 if not self._weigh_events(tried):
                     break
@@ -174,7 +174,7 @@ class Fit:
             self._refresh(np.flatnonzero(touched.any(axis=1) & (self.factors is None)))
             self._clean()
             # Without shared noise, a cut can only have gained a reason to move in its own series.
-            self._relocate((self.cuts & touched).any(axis=0) | bool(self.factors))
+            self._relocate((self.cuts & touched).sum(axis=0) + bool(self.factors))
         return bool(chosen)
 
     def _scan(self) -> _Scan:

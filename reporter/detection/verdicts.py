@@ -10,7 +10,7 @@ from ..grouped import Array
 from ..history import Track
 from ..quantities import relative
 from ..readings import Series
-from . import steps
+from . import hosts, steps
 from .scales import Scales
 
 # Peak memory moves in allocator-sized lumps, so it needs more to be flagged.
@@ -68,6 +68,10 @@ def _changes(
     costs = scales.costs(values[columns])
     low, high = (m[: track.on_line].T[columns] for m in (track.low, track.high))
     priors, trust = scales.doubts(low, high if what == "step" else low)
+    machines = track.hosts()[: track.on_line].T[columns] if track.has_hosts else None
+    for row, own in zip(costs, machines if machines is not None else (), strict=False):
+        present = ~np.isnan(row)
+        row[present] -= hosts.offsets(row[present], own[present])
     for index, shape in enumerate(steps.shapes(costs, priors, trust)):
         column, gain = int(columns[index]), abs(float(scales.gain[index]))
         rows = np.flatnonzero(~np.isnan(costs[index]))
@@ -78,6 +82,10 @@ def _changes(
         for number, step in enumerate(shape.steps):
             if abs(step.size) < threshold * (_DRIFT_FACTOR if step.is_drift else 1):
                 continue
+            if machines is not None and hosts.is_handover(
+                machines[index, rows], step.at, step.size / gain
+            ):
+                step.confirmed = False
             margin = _Z95 * step.error
             ends = np.array([step.before, step.after, step.after - margin, step.after + margin])
             before, after, *bounds = (float(f"{v:.12g}") for v in scales.values(index, ends))
