@@ -102,6 +102,9 @@ class Tally:
         if report["check"]:
             self.case.check = check = msgspec.convert(report["check"], Check)
             check.reason = build.scrub(check.reason)
+            check.details |= {
+                k: build.scrub(v) for k, v in check.details.items() if isinstance(v, str)
+            }
         if len(self.case.samples) == 1:
             environment = dict(report["environment"])
             if is_gpu(self.setup.device) and gpu_driver():

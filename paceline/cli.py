@@ -1,11 +1,13 @@
 """The command line. A command's module loads only when it runs, so that `--help` is instant."""
 
+import ctypes
 import gc
 import importlib
 import os
 import signal
 import sys
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +17,24 @@ from paceline import __version__
 from paceline.collectors.errors import InputError, OperationError
 from paceline.messages import say
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def _tune_for_bulk_data() -> None:
+    # Results are millions of objects with no cycles; collecting at the usual rate doubles the time.
+    gc.set_threshold(200_000)
+    # glibc would hand every large array back to the kernel, and fault the next one in again.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, 2**25)
+        mallopt(_M_TRIM_THRESHOLD, 2**27)
+
 
 def _call(command: str, **arguments: Any) -> None:
     # Cron and CI stop jobs with these; they should clean up as Ctrl-C does.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
-    # Results are millions of objects with no cycles; collecting at the usual rate doubles the time.
-    gc.set_threshold(200_000)
+    _tune_for_bulk_data()
     try:
         code = importlib.import_module(f"paceline.commands.{command}").main(**arguments)
         sys.stdout.flush()
@@ -111,15 +123,14 @@ _budget = click.option(
 )
 
 
+def _paired_options(command: Callable[..., None]) -> Callable[..., None]:
+    return _picked(_device(_quick(_machine(_budget(_json(command))))))
+
+
 @main.command()
 @click.argument("base", required=False)
 @click.argument("head", required=False)
-@_picked
-@_device
-@_quick
-@_machine
-@_budget
-@_json
+@_paired_options
 @click.option("--save", type=_FOLDER, help="Store the comparison here, not in results/.")
 @click.option("--markdown", is_flag=True, help="Print Markdown.")
 def compare(**arguments: Any) -> None:
@@ -135,12 +146,7 @@ def compare(**arguments: Any) -> None:
 @main.command()
 @click.argument("good", required=False)
 @click.argument("bad", required=False)
-@_picked
-@_device
-@_quick
-@_machine
-@_budget
-@_json
+@_paired_options
 def bisect(**arguments: Any) -> None:
     """Find the commit between GOOD and BAD that did it.
 

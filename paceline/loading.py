@@ -51,7 +51,9 @@ def load_findings(
     return judge(loaded, workspace.config.shares(), accepted.with_arrivals(workspace, tip))
 
 
-def site_files(workspace: Workspace, findings: Findings) -> Iterator[tuple[str, bytes]]:
+def site_files(
+    workspace: Workspace, findings: Findings, earlier: set[str]
+) -> Iterator[tuple[str, bytes]]:
     from paceline.reporter.site import pages  # `check` and `export` do without Jinja
 
     chosen = workspace.config.templates
@@ -60,7 +62,8 @@ def site_files(workspace: Workspace, findings: Findings) -> Iterator[tuple[str, 
         raise InputError(f"`templates` names {chosen!r}, which is no folder")
     title = workspace.config.title or findings.history.log.url.rpartition("/")[2] or "Paceline"
     return pages.render(
-        findings, pages.Options(title, datetime.now(UTC), cache.location() / "site", templates)
+        findings,
+        pages.Options(title, datetime.now(UTC), cache.location() / "site", templates, earlier),
     )
 
 
@@ -70,4 +73,4 @@ def write_site(workspace: Workspace, findings: Findings, folder: Path) -> None:
     if folder.resolve().is_relative_to(workspace.results):
         raise InputError("the site cannot go inside results/; choose another --out folder")
     with lock(folder / ".paceline-lock"):
-        output.write(folder, site_files(workspace, findings))
+        output.write(folder, site_files(workspace, findings, output.owned_in(folder)))

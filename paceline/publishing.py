@@ -114,7 +114,7 @@ def _changes(
     before, names = output.owned(branch.read(SITE_MANIFEST) or b"[]"), list[str]()
 
     def site() -> Iterator[tuple[str, bytes]]:
-        yield from loading.site_files(workspace, findings)
+        yield from loading.site_files(workspace, findings, before)
         yield SITE_MANIFEST, json.dumps(sorted(names), indent=0).encode()
 
     for name, data in site():

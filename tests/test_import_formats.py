@@ -113,6 +113,16 @@ def test_hyperfine(folder):
     }
 
 
+def test_hyperfine_2(folder):
+    runs = [{"time_wall_clock": {"value": v, "unit": "second"}, "exit_code": 0} for v in (1, 2, 5)]
+    results = [
+        {"command": "x --fast", "name": "x", "measurements": runs},
+        {"command": "y", "summary": {"time_wall_clock": {"median": 3, "mean": 4}}},
+    ]
+    values = imported(folder, {"schema_version": 2, "results": results}, "--commit", "v1")
+    assert values == {"x": (2, "s", "lower"), "y": (3, "s", "lower")}
+
+
 @pytest.mark.parametrize("lines", [False, True])
 def test_llama_bench(folder, lines):
     shared = {

@@ -265,3 +265,12 @@ def test_an_empty_site_says_what_to_run_and_takes_a_title_and_a_template(folder)
     folder.write({"look/base.html": "{% if %}"})
     assert "base.html, line 1" in folder.paceline("report", code=2).stderr
     assert (folder.path / "site/index.html").read_text() == page
+
+
+def test_the_link_to_a_finding_outlives_its_range(folder):
+    load(folder, rows([1] * 5 + [None] + [2] * 4))
+    folder.paceline("report")
+    (page,) = folder.path.glob("site/findings/*")
+    load(folder, rows([None] * 5 + [2]))
+    folder.paceline("report")
+    assert "has been revised" in page.read_text()

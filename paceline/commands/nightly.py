@@ -66,7 +66,6 @@ def _night(
     site = actions.site_url(workspace.config.url)
     summary = [f"### Paceline: {findings.status}, {len(news)} new\n"]
     actions.write_summary("\n".join(summary + [_text(f, site) for f in news[:_IN_SUMMARY]]))
-    # Cron mails whatever is printed, so a night with no news prints no findings.
     if news:
         show_findings(findings)
     failed = night.failed

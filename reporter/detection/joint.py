@@ -45,7 +45,7 @@ class Fit:
         self.factors: shared.Factors | None = None
         self.scores = np.zeros((0, costs.shape[1]))
         self.smooth, self.level = np.zeros((2, *costs.shape))
-        self.inflation = np.ones(len(costs))
+        self.inflation, self._stale = np.ones(len(costs)), np.ones(len(costs), bool)
         self.priors, self._trust = priors, trust * self.present
         # Each point's precision against its series' usual one, and per series the share of its
         # noise after cleaning that is really its own.
@@ -96,6 +96,7 @@ class Fit:
 
     def _refresh(self, chosen: range | Array) -> None:
         for series in chosen:
+            self._stale[series] = True
             at = self.points[series]
             smooth = noise.despiked(self.cleaned[series, at], self._reach[series])
             self.smooth[series, at] = smooth
@@ -146,16 +147,16 @@ class Fit:
             self.scale, self.inflation = self._reach.copy(), np.ones(len(self.costs))
             self._clean(1)
         for _ in range(2 if self.factors else 1):
-            tried: set[int] = set()
+            tried, scan = set[int](), None
             self._relocate(self.cuts.sum(axis=0))
             for _ in range(_MAX_ROUNDS):
-                if not self._weigh_events(tried):
+                scan = self._scan(scan)
+                if not self._weigh_events(scan, tried):
                     break
             self._learn_own_noise()
 
-    def _weigh_events(self, tried: set[int]) -> bool:
+    def _weigh_events(self, scan: _Scan, tried: set[int]) -> bool:
         """Re-explain the most promising commits. Returns whether there were any."""
-        scan = self._scan()
         touched = np.zeros(self.cuts.shape, bool)
         for t in (chosen := self._choose(scan, tried)):
             seen, event = self._explain(scan, t)
@@ -177,14 +178,22 @@ class Fit:
             self._relocate((self.cuts & touched).sum(axis=0) + bool(self.factors))
         return bool(chosen)
 
-    def _scan(self) -> _Scan:
+    def _scan(self, last: _Scan | None) -> _Scan:
+        """Without shared noise, only the series whose cuts have moved since `last` need a look."""
+        is_partial = last is not None and self.factors is None
+        stale = np.flatnonzero(self._stale) if is_partial else slice(None)
+        self._stale[:] = False
         free = self.present.sum(axis=1) - self.cuts.sum(axis=1)
-        weights = self.weights * (segments.THRESHOLD / segments.needed(2 * free))[:, None]
-        wander = self.wander[:, None]
-        shift, variance = scanning.shifts(self.smooth, weights, self.cuts)
+        caution = (segments.THRESHOLD / segments.needed(2 * free))[:, None]
+        weights, wander = self.weights[stale] * caution[stale], self.wander[stale, None]
+        shift, variance = scanning.shifts(self.smooth[stale], weights, self.cuts[stale])
         evidence = events.evidence(shift, variance + wander)
         if self.factors is None:
-            return _Scan(evidence, shift, variance + wander, self.scores, self.scores)
+            if last is None:
+                return _Scan(evidence, shift, variance + wander, self.scores, self.scores)
+            last.evidence[stale], last.shift[stale] = evidence, shift
+            last.variance[stale] = variance + wander
+            return last
         broad = self.cuts.sum(axis=0) > 0.5 * self.present.sum(axis=0)
         drift, doubt = scanning.factor_shifts(self.scores, broad)
         # Events weigh the shared noise themselves, so they get the shifts with it put back.
@@ -196,7 +205,8 @@ class Fit:
     def _choose(self, scan: _Scan, tried: set[int]) -> list[int]:
         fresh = np.where(self.cuts, -np.inf, scan.evidence)
         by_factors = (scan.drift**2 / scan.doubt).sum(axis=0) / 2 - 3
-        promise = np.maximum.reduce([events.together(fresh), fresh.max(axis=0) - 5, by_factors])
+        together = events.together(fresh.astype(np.float32))  # twice as fast, and only a hint
+        promise = np.maximum.reduce([together, fresh.max(axis=0) - 5, by_factors])
         promise[[t for t in tried if t > 0]] = 0
         taken = self.cuts.sum(axis=0)
         peaks = [

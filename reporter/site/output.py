@@ -20,12 +20,17 @@ def owned(manifest: bytes) -> set[str]:
     return {name for name in names if not name.startswith("/") and ".." not in name.split("/")}
 
 
+def owned_in(folder: Path) -> set[str]:
+    manifest = folder / SITE_MANIFEST
+    return owned(manifest.read_bytes()) if manifest.exists() else set()
+
+
 def write(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
     """Stages every changed file before it moves any, so that a failure leaves the last site."""
     staging, manifest = folder / _STAGING, folder / SITE_MANIFEST
     shutil.rmtree(staging, ignore_errors=True)
     staging.mkdir(parents=True)
-    before = owned(manifest.read_bytes()) if manifest.exists() else set()
+    before = owned_in(folder)
     names: set[str] = set()
     new: list[tuple[Path, Path]] = []
     changed: list[tuple[Path, Path]] = []

@@ -31,7 +31,9 @@ class Options:
     now: datetime
     cache: Path
     # The user's folder, whose files stand in for ours of the same name.
-    templates: Path | None = None
+    templates: Path | None
+    # The files of the site that this one replaces.
+    earlier: set[str]
 
 
 def _environment(options: Options) -> jinja2.Environment:
@@ -117,6 +119,10 @@ def _files(
         )
     for finding in findings.items:
         yield page(finding.page, "finding.html", finding=finding)
+    # Feeds and issues link to findings, so one that is gone leaves a page that says so.
+    for path in sorted(options.earlier - {finding.page for finding in findings.items}):
+        if re.fullmatch(r"findings/\w+\.html", path):
+            yield page(path, "revised.html")
     for view in views:
         yield page(f"workloads/{view.id}.html", "workload.html", view=view)
     shown = [finding for finding in findings.items if finding.worst.state != "cleared"]
