@@ -48,7 +48,7 @@ class Decision:
 def usable(turns: list[Turn]) -> list[Turn]:
     """The undisturbed turns, if there are enough."""
     clean = [turn for turn in turns if not turn.disturbed]
-    return clean if len(clean) >= max(_LEAST_CLEAN, len(turns) / 10) else turns
+    return clean if len(clean) >= _LEAST_CLEAN else turns
 
 
 def of_turns(turns: list[Turn]) -> Estimate:

@@ -21,7 +21,7 @@ _EFFORT = sampling.Effort(
     processes=0, samples=5, sample_seconds=0.004, min_warm_up=0.0, max_warm_up=0.015
 )
 _MIN_TURNS, _SLOW_TURNS, _SLOW_STEP = 6, 3, 0.25
-_MIN_PATIENCE = 0.25
+_MIN_PATIENCE, _WAIT_FOR_QUIET = 0.25, 12
 _HEADROOM = 1.3
 
 
@@ -95,8 +95,8 @@ class ProcessPair:
         patience = max(_MIN_PATIENCE, (time.monotonic() - began) / 2)
         calls = max(self._ask(side, "warm_up", effort=asdict(_EFFORT)) for side in self._order)
         turns: list[Turn] = []
-        deadline = time.monotonic() + patience
-        while not _is_enough(turns, wanted_error, late=time.monotonic() > deadline):
+        began = time.monotonic()
+        while not _is_enough(turns, wanted_error, (time.monotonic() - began) / patience):
             taken = {side: self._ask(side, "turn", calls=calls) for side in self._order}
             base, head = (max(taken[side][0], 1e-12) / calls for side in (0, 1))
             turns.append(Turn(base, head, taken[0][1] or taken[1][1]))
@@ -116,14 +116,16 @@ class ProcessPair:
         return Round(turns, calls, [reports[0], reports[1]])
 
 
-def _is_enough(turns: list[Turn], wanted_error: float, *, late: bool) -> bool:
+def _is_enough(turns: list[Turn], wanted_error: float, spent: float) -> bool:
+    """`spent` is the time so far, as a share of what a pair usually gets."""
     if len(turns) >= _SLOW_TURNS and median(turn.base for turn in turns) > _SLOW_STEP:
         return True
     if len(turns) < _MIN_TURNS:
         return False
-    is_clean = not any(turn.disturbed for turn in sequential.usable(turns))
-    error = sequential.of_turns(turns).error
-    return late or (error <= wanted_error and (is_clean or len(turns) >= 2 * _MIN_TURNS))
+    # One quiet moment is worth more than any number of disturbed turns, so wait for it.
+    if sum(not turn.disturbed for turn in turns) < _MIN_TURNS:
+        return spent > _WAIT_FOR_QUIET
+    return spent > 1 or sequential.of_turns(turns).error <= wanted_error
 
 
 def _free_memory() -> float:

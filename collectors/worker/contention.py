@@ -38,6 +38,5 @@ def watched(measure: Callable[[], float], elapsed: Callable[[], float]) -> tuple
         return seconds, False
     is_alone = helpers_running < _NEGLIGIBLE * seconds and own_running + own_waiting > 0.6 * seconds
     if is_alone and own_waiting < 0.9 * seconds:
-        # The intruder has also emptied the caches.
-        return seconds - own_waiting, own_waiting > _NEGLIGIBLE * seconds
+        return seconds - own_waiting, False
     return seconds, own_waiting + helpers_waiting > _NEGLIGIBLE * seconds
