@@ -3,6 +3,7 @@
 import os
 import secrets
 import shutil
+import time
 from pathlib import Path
 
 import platformdirs
@@ -10,6 +11,7 @@ import platformdirs
 from .files import lock_of, try_lock
 
 MAX_BYTES = 30 * 2**30
+_TRIM_EVERY = 300
 # Each entry of these folders can be deleted on its own.
 SHELVES = ("slots", "builds", "submodules", "models", "runtimes", "shipped")
 
@@ -29,7 +31,17 @@ def size(entry: Path) -> int:
     return sum(file.lstat().st_size for file in files)
 
 
-def trim(folder: Path, limit: int = MAX_BYTES) -> int:
+def keep_bounded(folder: Path) -> None:
+    """Adding up a cache of build trees takes seconds, so not every command does."""
+    marker = folder / "trimmed"
+    if folder.is_dir() and not (
+        marker.exists() and time.time() - marker.stat().st_mtime < _TRIM_EVERY
+    ):
+        marker.touch()
+        trim(folder, MAX_BYTES)
+
+
+def trim(folder: Path, limit: int) -> int:
     """Delete the least recently used entries until `limit` bytes are left. Returns bytes freed."""
     shutil.rmtree(folder / "trash", ignore_errors=True)
     entries = [entry for shelf in SHELVES for entry in (folder / shelf).glob("*/")]

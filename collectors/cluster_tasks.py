@@ -36,7 +36,6 @@ def _machine_to_ourselves(delivery: str) -> Iterator[Project]:
 def survey(delivery: str, newest: list[Revision]) -> tuple[Machine, list[Job]]:
     """This worker's hardware, and the cases as they are on it."""
     with _machine_to_ourselves(delivery) as project:
-        cache.trim(project.cache)
         return this_machine(project.label), sweep.plan_jobs(project, newest)
 
 
@@ -44,6 +43,5 @@ def measure(delivery: str, revision: Revision, jobs: list[Job]) -> Run:
     with _machine_to_ourselves(delivery) as project:
         run = project.new_run(revision)
         run.add(sweep.cases_of(project, revision, jobs, lambda job: None))
-        if project.build:
-            cache.trim(project.cache)
+        cache.keep_bounded(project.cache)
         return run

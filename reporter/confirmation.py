@@ -9,8 +9,10 @@ from paceline.collectors.record import Pair, Run, series_name
 
 from .changes import Change
 from .commits import Commit, Place
-from .history import History
+from .history import History, Track
 from .paired import pair_interval, pair_values
+
+_LARGE = 0.08
 
 
 @dataclass
@@ -108,6 +110,7 @@ def _seen_only_in_pairs(
                     p.verdict == "improvement" and _size(p) > _size(item.pair) * 2 / 3
                     for p in later
                 )
+                undone = undone or _is_back(track, column, rows[0], rows[1], _size(item.pair))
                 yield Change(
                     track,
                     column,
@@ -121,3 +124,15 @@ def _seen_only_in_pairs(
                     state="recovered" if undone else "open",
                     pair=item.pair,
                 )
+
+
+def _is_back(track: Track, column: int, base: int, head: int, size: float) -> bool:
+    """Whether later points have returned to the base's value, as after a quick revert, which the
+    history alone takes for a spike. One point is enough for a large step, two for a small one."""
+    rows, start = track.rows(column), track.point(base, column) or 0
+    later = track.value[rows[rows > head], column]
+    limit = math.exp(size / 3)
+    back = (
+        later < start * limit if track.series[column].better == "lower" else later > start / limit
+    )
+    return bool(back.any() if size > _LARGE else (back[1:] & back[:-1]).any())

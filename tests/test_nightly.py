@@ -71,6 +71,13 @@ def test_a_second_drop_right_after_the_first_is_news_too(repo, remote):
         night(remote, name, code)
 
 
+def test_a_revert_the_next_day_closes_the_finding(repo, remote):
+    for name, seconds, code in [("a", 1, 0), ("b", 1.2, 1), ("c", 1, 0), ("d", 1, 0)]:
+        push(repo, seconds)
+        night(remote, name, code)
+        assert len(regressions(remote)) == code
+
+
 def test_p7_with_no_new_commit_nothing_is_measured(repo, remote):
     push(repo, 1)
     night(remote, "first", 0)

@@ -37,7 +37,7 @@ def main(
         hunt = Hunt.of_finding(workspace, *picked[0])
     with progress() as bar:
         answer = hunt.run(bar, budget)
-    cache.trim(hunt.project.cache)
+    cache.keep_bounded(hunt.project.cache)
     if answer.note:
         say(f"No culprit: {answer.note}")
     if as_json:

@@ -33,7 +33,7 @@ def main(
         run = pairing.compare(project, old, new, bar, budget or pairing.DEFAULT_BUDGET)
     comparison = Comparison(run, acceptances)
     store.save(save or project.results, run)
-    cache.trim(project.cache)
+    cache.keep_bounded(project.cache)
     if as_json:
         print_json(comparison.as_json())
     elif markdown:

@@ -58,7 +58,7 @@ def _night(
     with progress() as bar:
         night = Night(workspace, project, pages, tip, deadline, bar)
         night.run()
-    cache.trim(project.cache)
+    cache.keep_bounded(project.cache)
 
     findings = loading.load_findings(workspace, pages, tip)
     loading.write_site(workspace, findings, workspace.root / "site")

@@ -38,7 +38,7 @@ def main(
         else:
             earlier = sweep.statuses(project, workspace.pages()) if ".." in (commits or "") else {}
             measured = _measure(project, revisions, bar, earlier)
-    cache.trim(project.cache)
+    cache.keep_bounded(project.cache)
     if not measured:
         say(
             "Everything is measured already." if not shard else "This shard has nothing to measure."
@@ -79,8 +79,7 @@ def _measure(
             cases = sweep.measure_commit(project, revision, missing, advance, done)
             label = revision.commit[:8] + "-dirty" * revision.dirty
             measured += [(label, case, setup) for case, setup in cases]
-            if project.build:
-                cache.trim(project.cache)
+            cache.keep_bounded(project.cache)
     return measured
 
 
