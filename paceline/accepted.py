@@ -9,8 +9,9 @@ import msgspec
 from paceline.collectors.errors import InputError
 from paceline.collectors.files import write_whole
 from paceline.collectors.git import Git
-from paceline.config import Workspace, parse_toml, read_small
+from paceline.config import parse_toml, read_small
 from paceline.reporter.acceptance import Acceptance
+from paceline.workspace import Workspace
 
 FOLDER = ".paceline/accepted"
 

@@ -5,9 +5,10 @@ import msgspec
 from paceline.collectors import store
 from paceline.collectors.files import write_whole
 from paceline.collectors.published import Branch
-from paceline.config import Workspace
 from paceline.reporter.changes import Change
-from paceline.reporter.findings import Finding, Findings
+from paceline.reporter.findings import Findings
+from paceline.reporter.grouping import Finding
+from paceline.workspace import Workspace
 
 # More data may move a change by a few commits.
 _LEEWAY = 2

@@ -8,13 +8,13 @@ from paceline.collectors.errors import InputError
 from paceline.collectors.git import Git
 from paceline.collectors.project import BUILT_INS, Project, Revision
 from paceline.collectors.record import Pair
-from paceline.config import Workspace
 from paceline.messages import Bar, say
 from paceline.reporter.comparison import Comparison
+from paceline.workspace import Workspace
 
 if TYPE_CHECKING:
     from paceline.reporter.changes import Change
-    from paceline.reporter.findings import Finding
+    from paceline.reporter.grouping import Finding
 
 # Seconds per comparison; a bisection makes several.
 DEFAULT_BUDGET = 120.0

@@ -11,10 +11,10 @@ from paceline.collectors.errors import InputError
 from paceline.collectors.files import lock
 from paceline.collectors.git import GitError
 from paceline.collectors.published import Branch, all_runs
-from paceline.config import Workspace
 from paceline.messages import say
 from paceline.reporter import history
 from paceline.reporter.findings import Findings, judge
+from paceline.workspace import Workspace
 
 
 def _published(workspace: Workspace) -> Branch | None:

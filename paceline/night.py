@@ -13,12 +13,12 @@ from paceline.collectors.machine import this_machine
 from paceline.collectors.project import Project, Revision
 from paceline.collectors.published import Branch, all_runs
 from paceline.collectors.record import Status, series_name
-from paceline.config import Workspace
 from paceline.culprits import Hunt
 from paceline.messages import Bar, say
 from paceline.reporter.changes import Change
 from paceline.reporter.comparison import Comparison
 from paceline.reporter.findings import Findings
+from paceline.workspace import Workspace
 
 _LEAST_PAIR_BUDGET = 30.0
 # Suspects followed up in one night. The rest wait for the next.

@@ -16,9 +16,9 @@ from paceline.collectors.errors import InputError, OperationError
 from paceline.collectors.git import Git, GitError
 from paceline.collectors.published import SUBFOLDER, Branch
 from paceline.collectors.record import SITE_MANIFEST
-from paceline.config import Workspace
 from paceline.reporter.findings import Findings
 from paceline.reporter.site import output
+from paceline.workspace import Workspace
 
 _ATTEMPTS = 40
 _MAX_FILE = 90 * 2**20  # GitHub refuses 100 MiB

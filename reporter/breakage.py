@@ -6,7 +6,7 @@ from itertools import groupby
 from paceline.collectors.record import Case
 
 from .changes import Change, What
-from .history import Track
+from .track import Track
 
 
 def fault_of(case: Case | None) -> What | None:

@@ -9,9 +9,9 @@ from paceline.collectors.patterns import matches
 from paceline.collectors.record import Pair
 
 from .commits import Commit
-from .history import Track
 from .quantities import movement, percent, quantity, relative
 from .readings import Series
+from .track import Track
 
 Kind = Literal["regression", "improvement"]
 What = Literal["step", "drift", "memory", "failure", "wrong output"]

@@ -9,8 +9,9 @@ from paceline.collectors.record import Pair, Run, series_name
 
 from .changes import Change
 from .commits import Commit, Place
-from .history import History, Track
+from .history import History
 from .paired import pair_interval, pair_values
+from .track import Track
 
 _LARGE = 0.08
 

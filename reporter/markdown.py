@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Iterable
 
 from .comparison import Comparison, Result, operator_lines
-from .findings import Finding
+from .grouping import Finding
 from .quantities import counted
 
 COMMENT_LIMIT = 65_536

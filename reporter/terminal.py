@@ -18,7 +18,8 @@ from .quantities import counted, percent, quantity
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 if TYPE_CHECKING:  # findings load NumPy, which `run` and `compare` do without
-    from .findings import Finding, Findings
+    from .findings import Findings
+    from .grouping import Finding
 
 _STYLES = {
     "regression": "bold red",

@@ -1,6 +1,6 @@
 """`paceline accept`"""
 
-from paceline import accepted, config
+from paceline import accepted
 from paceline.collectors.errors import InputError
 from paceline.collectors.git import Git
 from paceline.collectors.record import series_name
@@ -10,10 +10,11 @@ from paceline.reporter.acceptance import BROKEN, Acceptance
 from paceline.reporter.findings import Findings
 from paceline.reporter.paired import pair_values
 from paceline.reporter.quantities import counted, relative
+from paceline.workspace import Workspace, find_workspace
 
 
 def main(targets: tuple[str, ...], reason: str, before: str | None, size: float | None) -> int:
-    workspace = config.find()
+    workspace = find_workspace()
     if not reason.strip():
         raise InputError("say why, with --reason")
     if before and (targets or size is not None):
@@ -41,7 +42,7 @@ def _percent(share: float | None) -> float | str:
     return BROKEN if share is None else round(share * 100, 1)
 
 
-def _past(workspace: config.Workspace, findings: Findings, name: str, reason: str) -> Acceptance:
+def _past(workspace: Workspace, findings: Findings, name: str, reason: str) -> Acceptance:
     git = Git(workspace.root)
     if workspace.repository and (sha := git.find(name)):
         return Acceptance(reason, before=sha, date=git.date(sha))
@@ -53,7 +54,7 @@ def _past(workspace: config.Workspace, findings: Findings, name: str, reason: st
     return Acceptance(reason, before=commit.id, date=commit.date)
 
 
-def _compared(workspace: config.Workspace, findings: Findings, reason: str) -> list[Acceptance]:
+def _compared(workspace: Workspace, findings: Findings, reason: str) -> list[Acceptance]:
     """The regressions of the newest comparison of HEAD, unless the history shows them as well."""
     head = Git(workspace.root).find("HEAD") if workspace.repository else None
     runs = [run for run in findings.history.paired if run.commit == head]

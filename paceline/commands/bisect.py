@@ -1,6 +1,5 @@
 """`paceline bisect`"""
 
-from paceline import config
 from paceline.collectors import cache
 from paceline.collectors.errors import InputError
 from paceline.collectors.git import Git
@@ -8,6 +7,7 @@ from paceline.culprits import Hunt
 from paceline.messages import print_json, progress, say
 from paceline.reporter.comparison import operator_lines
 from paceline.reporter.terminal import console, plain
+from paceline.workspace import find_workspace
 
 
 def main(
@@ -20,7 +20,7 @@ def main(
     budget: float | None,
     as_json: bool,
 ) -> int:
-    workspace = config.find()
+    workspace = find_workspace()
     git = Git(workspace.root)
     if good and not bad and ".." in good:
         good, bad = good.split("..", 1)

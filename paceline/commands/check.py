@@ -1,12 +1,12 @@
 """`paceline check`"""
 
-from paceline import config
 from paceline.loading import load_findings
 from paceline.messages import print_json, say
+from paceline.workspace import find_workspace
 
 
 def main(as_json: bool) -> int:
-    findings = load_findings(config.find())
+    findings = load_findings(find_workspace())
     if as_json:
         print_json(findings.as_json())
     else:

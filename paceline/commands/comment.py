@@ -3,7 +3,7 @@
 from pathlib import Path
 from urllib.parse import quote
 
-from paceline import accepted, actions, config
+from paceline import accepted, actions
 from paceline.collectors import store
 from paceline.collectors.errors import InputError
 from paceline.collectors.git import Git
@@ -12,12 +12,13 @@ from paceline.messages import say
 from paceline.reporter import markdown
 from paceline.reporter.comparison import Comparison, Result
 from paceline.reporter.github import GitHub, GitHubError
+from paceline.workspace import Workspace, find_workspace
 
 _SUMMARY_LIMIT = 1_000_000
 
 
 def main(results: Path | None, pull_request: int | None) -> int:
-    workspace = config.find()
+    workspace = find_workspace()
     run = _newest_comparison(workspace, results)
     assert run.paired
     # Another job's results bring their acceptances with them; this checkout is not theirs.
@@ -50,7 +51,7 @@ def main(results: Path | None, pull_request: int | None) -> int:
     return 0
 
 
-def _newest_comparison(workspace: config.Workspace, folder: Path | None) -> Run:
+def _newest_comparison(workspace: Workspace, folder: Path | None) -> Run:
     unreadable: dict[str, str] = {}
     runs = [run for run in store.load(folder or workspace.results, unreadable) if run.paired]
     if not folder and workspace.repository:  # results that are checked in may hold older ones

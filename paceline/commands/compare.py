@@ -3,13 +3,14 @@
 import re
 from pathlib import Path
 
-from paceline import accepted, config
+from paceline import accepted
 from paceline.collectors import cache, pairing, store
 from paceline.collectors.errors import InputError
 from paceline.collectors.git import Git
 from paceline.collectors.project import Project, Revision
 from paceline.messages import print_json, progress, say
 from paceline.reporter.comparison import Comparison
+from paceline.workspace import find_workspace
 
 
 def main(
@@ -24,7 +25,7 @@ def main(
     as_json: bool,
     markdown: bool,
 ) -> int:
-    workspace = config.find()
+    workspace = find_workspace()
     project = workspace.project(workloads, devices, quick=quick, label=machine)
     old, new = _revisions(project, base or _base_of_pull_request(Git(project.repository)), head)
     acceptances = accepted.brought_since(workspace, old.commit)

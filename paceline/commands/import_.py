@@ -7,6 +7,7 @@ from paceline.collectors.importers.common import Hints
 from paceline.collectors.importers.intake import Intake
 from paceline.messages import say
 from paceline.reporter.quantities import counted
+from paceline.workspace import find_workspace
 
 
 def main(
@@ -18,7 +19,7 @@ def main(
     columns: tuple[str, ...],
     suite: str,
 ) -> int:
-    workspace = config.find()
+    workspace = find_workspace()
     hints = Hints(config.directions(better), unit, columns, suite)
     summary = Intake(workspace.results, workspace.repository, hints, commit, machine).take([*paths])
     runs, cases = summary.runs, summary.cases

@@ -9,6 +9,7 @@ from paceline.collectors.errors import InputError
 from paceline.collectors.privacy import without_logins
 from paceline.collectors.project import BUILT_INS
 from paceline.messages import say
+from paceline.workspace import DEFAULT_FILE, find_workspace
 
 _TEMPLATES = Path(__file__).parents[1] / "workflows"
 _CONFIG = """\
@@ -28,14 +29,14 @@ _UNKNOWN_SOURCE = """\
 
 
 def main(install: str | None) -> int:
-    workspace = config.find()
+    workspace = find_workspace()
     if workspace.repository is None:
         raise InputError("this is not a git repository; run `git init` first")
     files = {}
-    if not config.has_config(workspace.root):
-        own = (workspace.root / config.DEFAULT_FILE).exists()
+    if not config.read_config(workspace.root):
+        own = (workspace.root / DEFAULT_FILE).exists()
         files[workspace.root / "paceline.toml"] = _CONFIG.format(
-            workload=config.DEFAULT_FILE if own else "audio"
+            workload=DEFAULT_FILE if own else "audio"
         )
     extras = [name for name in BUILT_INS if name in workspace.config.workloads]
     source = install or _own_source()

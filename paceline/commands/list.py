@@ -1,13 +1,13 @@
 """`paceline list`"""
 
-from paceline import config
 from paceline.collectors import backends, plan, slots
 from paceline.collectors.project import BUILT_INS, Project
 from paceline.reporter.terminal import console, plain, table
+from paceline.workspace import DEFAULT_FILE, find_workspace
 
 
 def main(quick: bool) -> int:
-    workspace, out = config.find(), console()
+    workspace, out = find_workspace(), console()
     failed = False
     if workspace.repository and (workspace.sources() or workspace.config.commands):
         project = workspace.project(quick=quick)
@@ -22,7 +22,7 @@ def main(quick: bool) -> int:
     else:
         bare = Project(workspace.root, workspace.root)
         probes = plan.probe(slots.Build(bare, workspace.root, None), backends.targets())
-        out.print(f"No workloads here: write {config.DEFAULT_FILE}, or name a built-in.")
+        out.print(f"No workloads here: write {DEFAULT_FILE}, or name a built-in.")
     out.print(f"Built-in workloads: {', '.join(BUILT_INS)}\n")
     devices = table("device", "runtime", "works", "")
     for (runtime, device), probe in probes.items():

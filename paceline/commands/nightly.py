@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from paceline import actions, announcements, config, loading, publishing
+from paceline import actions, announcements, loading, publishing
 from paceline.collectors import cache, store
 from paceline.collectors.errors import InputError, OperationError
 from paceline.collectors.files import try_lock
@@ -14,8 +14,9 @@ from paceline.collectors.published import Branch
 from paceline.messages import progress, say
 from paceline.night import Night
 from paceline.reporter import markdown
-from paceline.reporter.findings import Finding
+from paceline.reporter.grouping import Finding
 from paceline.reporter.terminal import show_findings
+from paceline.workspace import Workspace, find_workspace
 
 _IN_SUMMARY = 10
 
@@ -30,7 +31,7 @@ def main(
     branch: str | None,
     issues: bool,
 ) -> int:
-    workspace = config.find()
+    workspace = find_workspace()
     project = workspace.project((), devices, quick=quick, label=machine, shard=shard)
     if issues and not actions.client():
         raise InputError("--issues needs GITHUB_TOKEN and GITHUB_REPOSITORY")
@@ -45,7 +46,7 @@ def main(
 
 
 def _night(
-    workspace: config.Workspace,
+    workspace: Workspace,
     project: Project,
     pages: Branch | None,
     deadline: float,

@@ -1,12 +1,13 @@
 """`paceline publish`"""
 
-from paceline import config, publishing
+from paceline import publishing
 from paceline.collectors.errors import InputError
 from paceline.messages import say
+from paceline.workspace import find_workspace
 
 
 def main(remote: str | None, branch: str | None) -> int:
-    workspace = config.find()
+    workspace = find_workspace()
     pages = workspace.pages(remote, branch)
     if pages.remote not in pages.git("remote").split():
         raise InputError(f"this repository has no remote {pages.remote!r}")

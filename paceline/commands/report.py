@@ -4,13 +4,13 @@ import functools
 from contextlib import suppress
 from pathlib import Path
 
-from paceline import config
 from paceline.loading import load_findings, write_site
 from paceline.messages import say
+from paceline.workspace import find_workspace
 
 
 def main(out: Path | None, serve: bool) -> int:
-    workspace = config.find()
+    workspace = find_workspace()
     folder = out or workspace.root / "site"
     findings = load_findings(workspace)
     write_site(workspace, findings, folder)

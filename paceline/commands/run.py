@@ -2,7 +2,6 @@
 
 import importlib.util
 
-from paceline import config
 from paceline.collectors import cache, sweep
 from paceline.collectors.errors import InputError
 from paceline.collectors.git import Git
@@ -13,6 +12,7 @@ from paceline.collectors.published import Branch
 from paceline.collectors.record import Case, Setup, Status
 from paceline.messages import Bar, progress, say
 from paceline.reporter.terminal import show_cases
+from paceline.workspace import find_workspace
 
 Measured = list[tuple[str, Case, Setup]]
 
@@ -26,7 +26,7 @@ def main(
     shard: str | None,
     cluster: str | None,
 ) -> int:
-    workspace = config.find()
+    workspace = find_workspace()
     project = workspace.project(workloads, devices, quick=quick, label=machine, shard=shard)
     revisions = _revisions(project, commits)
     if not revisions:

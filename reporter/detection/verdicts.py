@@ -7,9 +7,9 @@ import numpy as np
 
 from ..changes import Change, What
 from ..grouped import Array
-from ..history import Track
 from ..quantities import relative
 from ..readings import Series
+from ..track import Track
 from . import hosts, steps
 from .scales import Scales
 

@@ -15,7 +15,7 @@ import numpy as np
 from ..commits import Place
 from ..csv_export import commit_cells, series_cells
 from ..grouped import Array
-from ..history import Track
+from ..track import Track
 from .summaries import Summary
 
 # Commits per file of the page that compares two.

@@ -15,9 +15,9 @@ from ..commits import Commit
 from ..detection.verdicts import Fitted
 from ..findings import Findings
 from ..grouped import Array
-from ..history import Track
 from ..quantities import scale_for
 from ..readings import Series
+from ..track import Track
 
 _SPARK_POINTS, _SPARK_WIDTH, _SPARK_HEIGHT = 50, 120, 28
 
