@@ -42,10 +42,9 @@ class Scales:
     def doubts(self, low: Array, high: Array) -> tuple[Array, Array]:
         """From the quartiles of each point's samples: a first guess at each series' noise, and how
         far to trust each point."""
-        spread = (
-            np.nan_to_num(np.abs(self.costs(high) - self.costs(low)), posinf=1)
-            / _QUARTILES_PER_SIGMA
-        )
+        with np.errstate(invalid="ignore"):  # a quartile may be zero where the median is not
+            width = np.abs(self.costs(high) - self.costs(low))
+        spread = np.nan_to_num(width, posinf=1) / _QUARTILES_PER_SIGMA
         ordered, known = np.sort(spread, axis=1), np.count_nonzero(spread, axis=1)
         usual = ordered[np.arange(len(spread)), -1 - known // 2]
         priors = np.where(known > 0, usual.clip(min=_LEAST_PRIOR), PRIOR)

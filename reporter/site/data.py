@@ -23,9 +23,13 @@ _CHUNK = 200
 _NEAR, _MOST_SAMPLES, _DISTRIBUTIONS = 3, 60, 6
 
 
+def inert_json(value: Any) -> bytes:
+    """Holds no markup, in case something ever takes the file for a page."""
+    return msgspec.json.encode(value).replace(b"<", rb"\u003c")
+
+
 def _script(name: str, value: Any) -> tuple[str, bytes]:
-    encode = msgspec.json.encode
-    return f"data/{name}.js", b"provide(%b, %b);\n" % (encode(name), encode(value))
+    return f"data/{name}.js", b"provide(%b, %b);\n" % (inert_json(name), inert_json(value))
 
 
 def _rounded(values: Array, digits: int) -> Any:

@@ -10,14 +10,13 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-import msgspec
 from paceline.collectors.errors import InputError
 
 from .. import quantities
 from ..comparison import operator_share
 from ..findings import Findings
 from . import runtime, summaries, workload_views
-from .data import TrackData
+from .data import TrackData, inert_json
 
 _TEMPLATES = Path(__file__).parents[2] / "site_templates"
 _ASSETS = ("style.css", "icon.svg", "site.js", "chart.js", "series.js", "commits.js", "workload.js")
@@ -133,7 +132,7 @@ def _files(
     yield page("commits.html", "commits.html", tracks=[data.name for data in tracks])
     yield page("feed.xml", "feed.xml", newest=newest, last=last)
     yield page("badge.svg", "badge.svg")
-    yield "findings.json", msgspec.json.encode(findings.as_json())
+    yield "findings.json", inert_json(findings.as_json())
     quiet = {
         name: seen for name, seen in history.last_seen.items() if options.now - seen > _QUIET_AFTER
     }

@@ -11,7 +11,7 @@ from functools import cached_property, partial
 from statistics import fmean
 from typing import Any, TypeVar
 
-from paceline.collectors.record import Check
+from paceline.collectors.record import LARGEST, Check
 
 from ..quantities import quantity, scale_for
 from .summaries import Summary
@@ -242,7 +242,8 @@ def _with_ratios(measured: list[Column]) -> list[Column]:
 
 
 def views(summaries: Iterable[Summary]) -> list[View]:
-    usable = [entry for entry in summaries if entry.latest and entry.latest > 0]
+    # Ratios need values above zero, and far enough above it not to overflow.
+    usable = [entry for entry in summaries if entry.latest and entry.latest > 1 / LARGEST]
     groups = _grouped(
         usable, lambda e: (e.series.case.name + " (quick)" * e.series.setup.quick, e.series.unit)
     )
