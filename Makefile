@@ -17,7 +17,7 @@ lint: .venv/ready
 	rm -rf $(STAGE)/paceline && mkdir -p $(STAGE)
 	cp -Rp paceline $(STAGE)/ && cp -Rp collectors reporter site_templates $(STAGE)/paceline/
 	cd $(STAGE) && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p paceline
-	cd $(STAGE) && ../../$(BIN)/lint-imports --config ../../pyproject.toml
+	cd $(STAGE) && ../../$(BIN)/lint-imports ../../pyproject.toml
 
 .venv/ready: pyproject.toml
 	test -d .venv || python3 -m venv .venv
