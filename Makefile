@@ -1,5 +1,4 @@
 BIN := .venv/bin
-STAGE := build/lint
 
 .PHONY: run test lint schema
 
@@ -10,14 +9,11 @@ run: .venv/ready
 test: lint
 	$(BIN)/pytest -q -n 2
 
-# mypy and import-linter need the packages nested as they are once installed.
 lint: .venv/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	rm -rf $(STAGE)/paceline && mkdir -p $(STAGE)
-	cp -Rp paceline $(STAGE)/ && cp -Rp collectors reporter site_templates $(STAGE)/paceline/
-	cd $(STAGE) && ../../$(BIN)/mypy --config-file ../../pyproject.toml -p paceline
-	cd $(STAGE) && ../../$(BIN)/lint-imports ../../pyproject.toml
+	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 .venv/ready: pyproject.toml
 	test -d .venv || python3 -m venv .venv
@@ -25,4 +21,4 @@ lint: .venv/ready
 	touch $@
 
 schema: .venv/ready
-	$(BIN)/python -m paceline.collectors.schema > docs/result.schema.json
+	$(BIN)/python -m paceline_collectors.results.schema > docs/result.schema.json

@@ -180,7 +180,7 @@ def main():
         step = options.scenario if options.scenario in STEPS else "python"
         cases = 50 if options.scenario == "many" else 1
         project = Project(stack.enter_context(tempfile.TemporaryDirectory()), step, cases)
-        for _ in range(2 * options.busy):
+        for _ in range(2 if options.busy else 0):
             stack.callback(subprocess.Popen([sys.executable, "-c", NEIGHBOUR]).kill)
         if options.scenario in STEPS:
             verdicts(project, options.trials, options.asv)

@@ -12,7 +12,8 @@ import time
 from statistics import median
 
 import numpy as np
-from paceline.reporter.detection import noise, scales, steps
+
+from paceline_reporter.detection import noise, scales, steps
 
 ASV = """
 import json, math, sys

@@ -14,8 +14,8 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
-from paceline.collectors import store
-from paceline.collectors.record import Setup, series_name
+from paceline_collectors.results import store
+from paceline_collectors.results.format import Setup, series_name
 
 PACELINE = [sys.executable, "-m", "paceline"]
 

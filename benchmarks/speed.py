@@ -18,9 +18,10 @@ import time
 from pathlib import Path
 from statistics import median
 
-from paceline.collectors import cache
-from paceline.collectors.backends.browser import chromium_path
 from playwright.sync_api import sync_playwright
+
+from paceline_collectors.backends.browser import chromium_path
+from paceline_collectors.builds import cache
 
 PACELINE = str(Path(sys.executable).with_name("paceline"))
 

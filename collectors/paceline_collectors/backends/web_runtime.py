@@ -1,0 +1,47 @@
+"""Finds onnxruntime-web: the user's own build, or the package from npm."""
+
+import shutil
+import subprocess
+import tarfile
+from pathlib import Path
+
+from ..system.files import cached_folder
+from .base import Context, UnavailableError
+
+# Pinned, so that a series moves only when someone chooses another.
+PACKAGE = "onnxruntime-web@1.31.1"
+BUNDLES = {"wasm": "ort.wasm.min.mjs", "webgpu": "ort.webgpu.min.mjs"}
+
+
+def own_build(context: Context) -> Path | None:
+    """The folder with the bundles, if the project has one. Raises if none can be had at all."""
+    named = Path(context.onnxruntime_web or "node_modules/onnxruntime-web").expanduser()
+    # With a `build`, the working tree's copy is some other commit's.
+    for start in [Path.cwd()] if context.built else [Path.cwd(), context.root]:
+        for folder in (start / named / "dist", start / named):
+            if any((folder / bundle).exists() for bundle in BUNDLES.values()):
+                return folder
+    if context.onnxruntime_web:
+        raise UnavailableError(f"{named} holds no {' or '.join(BUNDLES.values())}")
+    if not shutil.which("npm"):
+        raise UnavailableError("install npm, or set `onnxruntime_web` to a folder with a build")
+    return None
+
+
+def locate(context: Context) -> Path:
+    return own_build(context) or cached_folder(context.cache / "runtimes", PACKAGE, _download)
+
+
+def _download(folder: Path) -> None:
+    done = subprocess.run(["npm", "pack", PACKAGE], cwd=folder, capture_output=True, text=True)
+    if done.returncode:
+        raise OSError(f"`npm pack {PACKAGE}` failed with code {done.returncode}")
+    (archive,) = folder.glob("*.tgz")
+    with tarfile.open(archive) as package:
+        for member in package:
+            wanted = member.name.startswith("package/dist/") and member.name.endswith(
+                (".mjs", ".wasm")
+            )
+            if wanted and member.isfile() and (content := package.extractfile(member)):
+                (folder / Path(member.name).name).write_bytes(content.read())
+    archive.unlink()

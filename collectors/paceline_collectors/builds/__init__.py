@@ -1,0 +1,1 @@
+"""Checking commits out and building them."""

@@ -1,0 +1,1 @@
+"""Measuring two sides against each other."""

@@ -1,0 +1,41 @@
+"""The two sides of a comparison."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Generic, TypeVar
+
+Value = TypeVar("Value")
+Other = TypeVar("Other")
+
+
+class Side(StrEnum):
+    BASE = "base"
+    HEAD = "head"
+
+    @property
+    def other(self) -> "Side":
+        return Side.HEAD if self is Side.BASE else Side.BASE
+
+
+@dataclass(frozen=True)
+class Both(Generic[Value]):
+    """One value per side."""
+
+    base: Value
+    head: Value
+
+    def __getitem__(self, side: Side) -> Value:
+        return self.base if side is Side.BASE else self.head
+
+    def __iter__(self) -> Iterator[Value]:
+        return iter((self.base, self.head))
+
+    def map(self, function: Callable[[Value], Other]) -> "Both[Other]":
+        return Both(function(self.base), function(self.head))
+
+
+def both(function: Callable[[Side], Value], leader: Side = Side.BASE) -> Both[Value]:
+    """Calls `function` for the leader first."""
+    values = {side: function(side) for side in (leader, leader.other)}
+    return Both(values[Side.BASE], values[Side.HEAD])

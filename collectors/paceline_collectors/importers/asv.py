@@ -1,0 +1,145 @@
+"""One file of an asv results folder, in format 1 or 2."""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ..results.format import CODE_VERSION, Case, Machine, Param
+from ..results.privacy import without_logins
+from . import units
+from .common import FormatError, Found, Hints, bearing_out, disguised, moment
+
+_UNIT_BY_PREFIX = {"time": "s", "timeraw": "s", "mem": "B", "peakmem": "B"}
+_Number = float | None
+
+
+class Benchmark(msgspec.Struct):
+    """An entry of benchmarks.json."""
+
+    unit: str = ""
+    params: list[list[Any]] = []
+    param_names: list[str] = []
+    version: str | None = None
+
+
+class _Result(msgspec.Struct):
+    result: list[Any] | _Number = None
+    params: list[list[Any]] | None = None
+    samples: list[Any] | None = None
+    version: str | None = None
+    started_at: float | None = None
+
+
+class _File(msgspec.Struct):
+    commit_hash: str
+    results: dict[str, Any]
+    version: int = 1
+    date: float | None = None
+    params: dict[str, Any] = {}
+    python: str = ""
+    env_name: str = ""
+    env_vars: dict[str, Any] = {}
+    result_columns: list[str] = []
+    benchmark_version: dict[str, str | None] = {}
+    started_at: dict[str, float] = {}
+
+
+def recognises(data: Any) -> bool:
+    return isinstance(data, dict) and "commit_hash" in data and "results" in data
+
+
+def parse_benchmarks(data: Any) -> dict[str, Benchmark]:
+    entries = msgspec.convert(data, dict[str, Benchmark | int])
+    return {name: entry for name, entry in entries.items() if isinstance(entry, Benchmark)}
+
+
+def read(data: Any, hints: Hints, path: Path, benchmarks: dict[str, Benchmark]) -> Iterator[Found]:
+    file = msgspec.convert(data, _File)
+    if file.version > 2:
+        raise FormatError(f"asv format {file.version} is newer than those known here, 1 and 2")
+    cases: list[Case] = []
+    started = []
+    for name, raw in file.results.items():
+        try:
+            result = _result(file, name, raw)
+            cases += _cases(name, result, benchmarks.get(name) or Benchmark(), hints)
+        except msgspec.ValidationError as error:
+            raise FormatError(f"in {name}: {error}") from None
+        started += [result.started_at] if result.started_at else []
+    host = disguised(str(file.params.get("machine", "")))
+    measured = moment(min(started, default=None))
+    machine = _machine(file, path, host)
+    yield Found(cases, file.commit_hash, moment(file.date), measured, machine, host=host)
+
+
+def _result(file: _File, name: str, raw: Any) -> _Result:
+    if file.version == 2:
+        row = msgspec.convert(raw, list[Any] | None) or []
+        return msgspec.convert(dict(zip(file.result_columns, row, strict=False)), _Result)
+    result = msgspec.convert(raw if isinstance(raw, dict) else {"result": raw}, _Result)
+    result.version, result.started_at = file.benchmark_version.get(name), file.started_at.get(name)
+    return result
+
+
+def _cases(name: str, result: _Result, benchmark: Benchmark, hints: Hints) -> Iterator[Case]:
+    grid = benchmark.params if result.params is None else result.params
+    count = math.prod(map(len, grid))
+    values = result.result if isinstance(result.result, list) else [result.result]
+    if values == [None]:  # the whole benchmark failed
+        values = [None] * min(count, 10_000)
+    elif len(values) != count:
+        if result.params is not None or len(values) != 1:
+            raise FormatError(f"{name} has {len(values)} results for {count} sets of parameters")
+        grid = []  # it has gained parameters since
+    # Names come from today's benchmarks.json, which may have other parameters than this file.
+    named = len(benchmark.param_names) == len(grid)
+    keys = benchmark.param_names if named else [f"param{n + 1}" for n in range(len(grid))]
+    unit = benchmark.unit or _unit_by_name(name)
+    # asv calls every increase a regression.
+    better = units.parse(unit).better or "lower"
+    rows = zip(values, itertools.product(*grid), strict=False)
+    for index, (value, combination) in enumerate(rows):
+        params = {key: _parameter(text) for key, text in zip(keys, combination, strict=True)}
+        number = value if isinstance(value, int | float) else None
+        failure = "" if number is not None else "failed under asv, or gave no number"
+        raw = result.samples[index : index + 1] if result.samples and number else None
+        samples = bearing_out(raw[0], number) if raw else [number]
+        case = hints.case(name, samples, unit, better, params=params, failure=failure)
+        if number != number:  # NaN
+            case.status, case.reason = "skipped", "skipped under asv"
+        if result.version and benchmark.version and result.version != benchmark.version:
+            case.notes = {CODE_VERSION: result.version[:8]}
+        yield case
+
+
+def _unit_by_name(name: str) -> str:
+    found = re.match(r"(timeraw|time|peakmem|mem)_?", name.rpartition(".")[2].lower())
+    return _UNIT_BY_PREFIX[found[1]] if found else ""
+
+
+def _parameter(text: Any) -> Param:
+    """asv stores each value's repr."""
+    text = re.sub(r" at 0x[0-9a-fA-F]+", "", without_logins(str(text)))
+    if re.fullmatch(r"-?(0|[1-9]\d{0,17})", text):
+        return int(text)
+    quoted = re.fullmatch(r"u?'([A-Za-z_][^']*)'", text)
+    return quoted[1] if quoted and quoted[1] not in ("True", "False", "None") else text
+
+
+def _machine(file: _File, path: Path, host: str) -> Machine:
+    software = file.env_name or path.stem.partition("-")[2]
+    # These names spell out an interpreter's path, or variables' values.
+    if software.startswith("existing") or file.env_vars:
+        software = f"py{file.python}-{disguised(software)}"
+    cores = str(file.params.get("num_cpu", ""))
+    return Machine(
+        cpu=str(file.params.get("cpu") or "").strip() or f"asv machine {host}".strip(),
+        cores=int(cores) if re.fullmatch(r"[0-9]{1,6}", cores) else 0,
+        gpu=str(file.params.get("gpu") or ""),
+        software=software,
+    )

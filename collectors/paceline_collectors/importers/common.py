@@ -1,0 +1,132 @@
+"""What every importer produces, and the rules that they share."""
+
+import hashlib
+import math
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cache
+from statistics import median
+from typing import Any
+
+from ..patterns import matches
+from ..results.format import LARGEST, Better, Case, Invalid, Machine, Param
+from ..results.privacy import without_logins
+from . import units
+
+
+class FormatError(Exception):
+    """A file cannot be read. The message has the place and the cause; the caller adds the file."""
+
+
+@dataclass
+class Found:
+    """A run as a file has it. What the file does not say is None."""
+
+    cases: list[Case]
+    commit: str | None = None
+    date: datetime | None = None
+    measured: datetime | None = None
+    machine: Machine | None = None
+    dirty: bool = False
+    host: str = ""
+    environment: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user adds to a file. `better` and `unit` hold VALUE or PATTERN=VALUE."""
+
+    better: tuple[str, ...] = ()
+    unit: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
+    suite: str = ""
+
+    def case(
+        self,
+        name: str,
+        samples: Iterable[float | None],
+        unit: str,
+        better: Better | None = None,
+        *,
+        params: dict[str, Param] | None = None,
+        failure: str = "",
+    ) -> Case:
+        """A case of one process. `better` is the direction that the file states, if it does."""
+        full_name, parsed, direction = _meaning(self, name, unit, better)
+        numbers = parsed.convert([sample for sample in samples if sample is not None])
+        usable = [number for number in numbers if -LARGEST < number < LARGEST]
+        case = Case(full_name, params or {}, unit=parsed.base)
+        case.better = "higher" if direction == "higher" else None
+        if failure or not usable:
+            odd = Invalid.NAN if numbers and math.isnan(numbers[0]) else Invalid.TOO_LARGE
+            case.status = "failed"
+            case.reason = failure or (odd if numbers else Invalid.NO_VALUE).value
+        else:
+            case.samples = [usable]
+        return case
+
+
+def _chosen(rules: tuple[str, ...], name: str) -> tuple[str, str]:
+    """The value of the last rule whose pattern matches, and of the last that has no pattern."""
+    split = [rule.rpartition("=") for rule in reversed(rules)]
+    named = next((value for pattern, _, value in split if pattern and matches(pattern, name)), "")
+    return named, general(rules)
+
+
+def general(rules: tuple[str, ...]) -> str:
+    return next((rule for rule in reversed(rules) if "=" not in rule), "")
+
+
+@cache
+def _meaning(
+    hints: Hints, name: str, unit: str, better: Better | None
+) -> tuple[str, units.Unit, str]:
+    name = without_logins(name.strip())
+    if not name:
+        raise FormatError("a benchmark has no name")
+    if hints.suite:
+        name = f"{hints.suite} / {name}"
+    named_unit, general_unit = _chosen(hints.unit, name)
+    parsed = units.parse(named_unit or unit.strip() or general_unit)
+    named, fallback = _chosen(hints.better, name)
+    if direction := named or better or parsed.better or fallback:
+        return name, parsed, direction
+    said = f"its unit {parsed.base!r} does not say" if parsed.base else "it has no unit"
+    or_unit = "" if parsed.base else " or --unit, such as --unit ms"
+    raise FormatError(
+        f"is lower or higher better for {name!r}? The file does not say, and {said}. Add "
+        f"--better lower or --better higher (for some series: --better 'PATTERN=higher'){or_unit}"
+    )
+
+
+def moment(value: Any) -> datetime | None:
+    """From ISO 8601 text or milliseconds since 1970. A time with no zone is UTC."""
+    if value is None or value == "":
+        return None
+    try:
+        if isinstance(value, int | float):
+            return datetime.fromtimestamp(value / 1000, UTC)
+        return in_a_zone(datetime.fromisoformat(value))
+    except (ValueError, OverflowError, OSError):
+        raise FormatError(f"{value!r} is not a date") from None
+
+
+def in_a_zone(date: datetime) -> datetime:
+    if not 1 < date.year < 9999:
+        raise ValueError("out of range")
+    return date if date.tzinfo else date.replace(tzinfo=UTC)
+
+
+def disguised(host: str) -> str:
+    """Tells hosts apart. It is too short to say which name it came from."""
+    return hashlib.sha256(host.encode(errors="replace")).hexdigest()[:4] if host else ""
+
+
+def bearing_out(samples: Any, stated: float | None) -> list[float | None]:
+    """The raw samples if their median is the one that the file states; some files cut them."""
+    with suppress(TypeError, ValueError):
+        if stated is None or math.isclose(median(samples), stated, rel_tol=1e-6):
+            return list(map(float, samples))
+    return [stated]

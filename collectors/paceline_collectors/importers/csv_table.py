@@ -1,0 +1,194 @@
+"""CSV: Paceline's own columns, and the wide and long tables that people keep."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from ..results.format import DIRTY_SUFFIX, Better, Machine
+from . import cells, csv_columns, csv_grid
+from .common import FormatError, Found, Hints, disguised
+from .csv_grid import Grid
+
+_REVISION = re.compile(r"[0-9a-f]{7,64}|v\d[\w.+-]*|\d+\.\d+[\w.+-]*")
+_DIRECTIONS: dict[str, Better] = {
+    **dict.fromkeys(("lower", "smaller", "less", "low", "down", "min"), "lower"),
+    **dict.fromkeys(("higher", "bigger", "larger", "more", "high", "up", "max"), "higher"),
+}
+
+
+@dataclass
+class _Layout:
+    roles: dict[str, int]
+    # The columns that together name a row's series, and those that hold measurements.
+    identity: list[int]
+    metrics: list[int]
+
+
+def read(text: str, hints: Hints) -> Iterator[Found]:
+    grid = _turned(csv_grid.read(text))
+    layout = _layout(grid, hints)
+    blank = [""] * len(grid.lines)
+
+    def role(name: str) -> list[str]:
+        return grid.columns[layout.roles[name]] if name in layout.roles else blank
+
+    runs = _runs(grid, layout, role("commit"), role("date"), role("machine"), role("host"))
+    parts = [grid.columns[column] for column in layout.identity] or [blank]
+    names = ["/".join(filter(None, row)) for row in zip(*parts, strict=True)]
+    file_mark = cells.decimal_mark(cell for c in layout.metrics for cell in grid.columns[c])
+    for column in layout.metrics:
+        header, values = grid.headers[column], grid.columns[column]
+        metric, header_unit = csv_columns.name_and_unit(header)
+        is_long = column == layout.roles.get("value")
+        # Letter case and spacing in a header are style, and must not start a new series.
+        suffix = "" if is_long else "_".join(metric.lower().split())
+        mark = cells.decimal_mark(values) or file_mark
+        rows = zip(grid.lines, runs, names, values, role("unit"), role("better"), strict=True)
+        for line, run, name, cell, unit, better in rows:
+            if not cell and not (is_long and name):
+                continue
+            if not name and "series" in layout.roles:
+                raise FormatError(f"line {line}: a value with no name")
+            try:
+                value, cell_unit = cells.number(cell, mark, grid.separator)
+                full_name = (
+                    f"{name}/{suffix}" if name and suffix else name or suffix or header.lower()
+                )
+                unit = cell_unit or header_unit or unit
+                run.cases.append(hints.case(full_name, [value], unit, _direction(better)))
+            except (cells.CellError, FormatError) as error:
+                several = isinstance(error, FormatError) and len(layout.metrics) > 1
+                pick = ". --column NAME imports only that column" if several else ""
+                raise FormatError(f"line {line}, column {header!r}: {error}{pick}") from None
+    yield from {id(run): run for run in runs}.values()
+
+
+def _direction(cell: str) -> Better | None:
+    if not cell:
+        return None
+    if direction := _DIRECTIONS.get(re.split(r"[\W_]", cell.lower())[0]):
+        return direction
+    raise cells.CellError(cell, "is no direction; write lower or higher")
+
+
+def _turned(grid: Grid) -> Grid:
+    """A table with a column per commit becomes one with a row per commit."""
+    revisions = [i for i, header in enumerate(grid.headers) if _REVISION.fullmatch(header)]
+    if not revisions or {"commit", "date", "value"} & csv_columns.roles(grid.headers).keys():
+        return grid
+    others = [i for i in range(len(grid.headers)) if i not in revisions]
+    return Grid(
+        grid.separator,
+        ["commit", "value", *(grid.headers[i] for i in others)],
+        [
+            [grid.headers[i] for i in revisions for _ in grid.lines],
+            [cell for i in revisions for cell in grid.columns[i]],
+            *(grid.columns[i] * len(revisions) for i in others),
+        ],
+        grid.lines * len(revisions),
+    )
+
+
+def _is_numeric(column: list[str]) -> bool:
+    given = [cell for cell in column[:2000] if not cells.is_no_value(cell)]
+    return 2 * sum(map(cells.is_number, given)) >= len(given)
+
+
+def _holds_dates(header: str, column: list[str]) -> bool:
+    """A column called `time` more often holds a measurement."""
+    if "time" not in csv_columns.key(header).split("_") or csv_columns.key(header) == "date_time":
+        return True
+    since_1970 = all(re.fullmatch(r"1\d{9}(\d{3})?", cell) for cell in column)
+    return not csv_columns.name_and_unit(header)[1] and (since_1970 or not _is_numeric(column))
+
+
+def _layout(grid: Grid, hints: Hints) -> _Layout:
+    headers, columns = grid.headers, grid.columns
+    named = [header.lower() for header in headers if header]
+    if repeated := [header for header, count in Counter(named).items() if count > 1]:
+        raise FormatError(f"two columns are called {repeated[0]!r}")
+    candidates = csv_columns.roles(headers)
+    candidates["date"] = [
+        i for i in candidates.get("date", []) if _holds_dates(headers[i], columns[i])
+    ]
+    roles = {role: found[0] for role, found in candidates.items() if found}
+    # A second commit or date column describes the same run; it names no series.
+    taken = {*roles.values(), *candidates["date"], *candidates.get("host", [])}
+    taken |= {i for i in candidates.get("commit", []) if csv_columns.key(headers[i]) != "build"}
+    rest = [
+        i
+        for i, header in enumerate(headers)
+        if i not in taken and any(columns[i]) and not csv_columns.is_ignored(header)
+    ]
+    numeric = [
+        i for i in rest if _is_numeric(columns[i]) and not csv_columns.is_parameter(headers[i])
+    ]
+    identity = [i for i in rest if i not in numeric] + [roles[r] for r in roles if r == "series"]
+    metrics = [_column(headers, name) for name in hints.columns] or [
+        roles[r] for r in roles if r == "value"
+    ]
+    keys = [roles[r] for r in ("commit", "date", "machine", "host", "unit") if r in roles]
+    for i in [i for i in numeric if i not in metrics]:
+        last = i == numeric[-1] and not metrics
+        if not last and _tells_rows_apart(grid, i, keys + identity):
+            identity.append(i)
+    metrics = metrics or [i for i in numeric if i not in identity]
+    if not metrics:
+        raise FormatError("no column holds measurements")
+    return _Layout(roles, sorted(set(identity) - set(metrics)), metrics)
+
+
+def _column(headers: list[str], name: str) -> int:
+    lowered = [header.lower() for header in headers]
+    if name.lower() not in lowered:
+        raise FormatError(f"there is no column {name!r}; there are: {', '.join(headers)}")
+    return lowered.index(name.lower())
+
+
+def _tells_rows_apart(grid: Grid, column: int, keys: list[int]) -> bool:
+    """Whether numbers are a parameter: whole, recurring, and needed to tell rows apart."""
+    values = grid.columns[column]
+    if csv_columns.name_and_unit(grid.headers[column])[1] or not all(map(str.isdigit, values)):
+        return False
+    rows = list(zip(*(grid.columns[i] for i in keys), strict=True)) or [()] * len(values)
+    with_it = len(set(zip(rows, values, strict=True)))
+    return len(set(rows)) < with_it == len(values) >= 2 * len(set(values))
+
+
+def _runs(
+    grid: Grid,
+    layout: _Layout,
+    commits: list[str],
+    dates: list[str],
+    machines: list[str],
+    hosts: list[str],
+) -> list[Found]:
+    """The run that each row belongs to."""
+    try:
+        parsed = cells.dates(dates)
+    except cells.CellError as error:
+        raise grid.blame(layout.roles["date"], error) from None
+    runs: dict[tuple[str, str, str, str], Found] = {}
+    ties = Counter[tuple[datetime, str]]()
+    keys = list(zip(commits, dates, machines, hosts, strict=True))
+    has_commits = any(commits)
+    for line, key in zip(grid.lines, keys, strict=True):
+        if key in runs:
+            continue
+        commit, date, machine, host = key[0], parsed.get(key[1]), key[2], disguised(key[3])
+        if (has_commits and not commit) or re.fullmatch(r"\d[.,]\d+E\+\d+", commit):
+            cause = f"a spreadsheet has turned the commit into {commit}" if commit else "no commit"
+            raise FormatError(f"line {line}: {cause}")
+        label = machine or (f"machine {host}" if host else "")
+        run = runs[key] = Found([], commit.removesuffix(DIRTY_SUFFIX) or None, date, host=host)
+        run.dirty, run.machine = (
+            commit.endswith(DIRTY_SUFFIX),
+            Machine(label=label) if label else None,
+        )
+        if date:  # commits of one date keep the file's order
+            tie = ties[date, label]
+            run.measured = date + timedelta(microseconds=tie) if tie else None
+            ties[date, label] += 1
+    return [runs[key] for key in keys]

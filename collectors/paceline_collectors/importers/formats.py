@@ -1,0 +1,102 @@
+"""Recognises a file's format by its content."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from . import (
+    asv,
+    csv_table,
+    gab_custom,
+    gab_history,
+    google_benchmark,
+    hyperfine,
+    llama_bench,
+    pytest_benchmark,
+)
+from .common import FormatError, Found, Hints
+
+# Parsing takes about ten times a file's size in memory.
+MAX_BYTES = 256 * 2**20
+_JSON_FORMATS = {
+    "pytest-benchmark": pytest_benchmark,
+    "google-benchmark": google_benchmark,
+    "hyperfine": hyperfine,
+    "llama-bench": llama_bench,
+    "github-action-benchmark history": gab_history,
+    "github-action-benchmark": gab_custom,
+}
+# data.js is one JSON value behind an assignment. It is parsed, never run.
+_ASSIGNMENT = re.compile(r"\s*window\.BENCHMARK_DATA\s*=")
+_JSON_START = re.compile(r"\s*(\{\s*[\"}]|\[\s*[\[{\]]|[\[{]\s*$)")
+_GAP = re.compile(r"[\s;]*")
+
+
+def _text(path: Path) -> str:
+    with path.open("rb") as file:
+        data = b"" if path.stat().st_size > MAX_BYTES else file.read(MAX_BYTES + 1)
+    if max(len(data), path.stat().st_size) > MAX_BYTES:
+        raise FormatError(f"larger than {MAX_BYTES >> 20} MiB; import it in parts")
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise FormatError(f"line {line}: not UTF-8 text; save it as UTF-8") from None
+    if "\0" in text:
+        raise FormatError("not UTF-8 text; save it as UTF-8")
+    if not text.strip():
+        raise FormatError("the file is empty")
+    return text
+
+
+def _json_values(text: str, position: int) -> list[Any]:
+    """One value, or several in a row, as in JSON Lines. Other tools write NaN, so it is allowed."""
+    decoder, values = json.JSONDecoder(), []
+    try:
+        while (gap := _GAP.match(text, position)) and gap.end() < len(text):
+            value, position = decoder.raw_decode(text, gap.end())
+            values.append(value)
+    except json.JSONDecodeError as error:
+        raise FormatError(f"line {error.lineno}, column {error.colno}: {error.msg}") from None
+    except RecursionError:
+        raise FormatError("nested about a thousand levels deep, or more") from None
+    return values
+
+
+@cache
+def _asv_benchmarks(path: Path) -> dict[str, asv.Benchmark]:
+    try:
+        return asv.parse_benchmarks(_json_values(_text(path), 0)[0]) if path.exists() else {}
+    except (FormatError, msgspec.ValidationError) as error:
+        raise FormatError(f"{path.name}, which describes it: {error}") from None
+
+
+def read(path: Path, hints: Hints) -> tuple[str, list[Found]]:
+    """The format's name, and the file's runs."""
+    try:
+        name, runs = _recognise(path, hints)
+        return name, list(runs)
+    except (ValueError, OverflowError) as error:  # msgspec's errors, which name the place, too
+        raise FormatError(str(error)) from None
+
+
+def _recognise(path: Path, hints: Hints) -> tuple[str, Iterator[Found]]:
+    text = _text(path)
+    assignment = _ASSIGNMENT.match(text)
+    if not assignment and not _JSON_START.match(text):
+        return "CSV", csv_table.read(text, hints)
+    values = _json_values(text, assignment.end() if assignment else 0)
+    flat = [row for value in values for row in (value if isinstance(value, list) else [value])]
+    data = values[0] if len(values) == 1 else flat
+    if asv.recognises(data):
+        benchmarks = _asv_benchmarks(path.resolve().parent.parent / "benchmarks.json")
+        return "asv", asv.read(data, hints, path, benchmarks)
+    for name, module in _JSON_FORMATS.items():
+        if module.recognises(data):
+            return name, module.read(data, hints)
+    raise FormatError(f"JSON, but from none of: asv, {', '.join(_JSON_FORMATS)}")

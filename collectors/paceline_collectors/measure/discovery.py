@@ -1,0 +1,83 @@
+"""Finds the cases that a run should measure."""
+
+from collections.abc import Iterable
+from contextlib import ExitStack
+
+from ..builds.slots import Build
+from ..errors import InputError
+from ..patterns import matches
+from ..results.format import Case, Setup
+from ..worker.protocol import Device, ListCases, Probe
+from .jobs import Job, unloadable
+from .worker_client import CaseError, Worker
+
+
+def probe(build: Build, targets: Iterable[tuple[str, str]]) -> dict[tuple[str, str], Device]:
+    """By runtime and device."""
+    answers = {}
+    with ExitStack() as stack:
+        workers: dict[str, Worker] = {}
+        for runtime, device in targets:
+            # torch is slow to load, so its devices share a process; other drivers get their own.
+            key = runtime if runtime == "torch" else f"{runtime} {device}"
+            if key not in workers:
+                workers[key] = stack.enter_context(Worker(build))
+            try:
+                answers[runtime, device] = workers[key].ask(Probe(runtime, device))
+            except CaseError as error:
+                answers[runtime, device] = Device(problem=str(error))
+                del workers[key]
+    return answers
+
+
+def discover(build: Build) -> list[Job]:
+    project = build.project
+    jobs: list[Job] = []
+    for source in project.sources:
+        try:
+            with Worker(build) as worker:
+                found = worker.ask(ListCases(source, project.devices))
+        except CaseError as error:
+            jobs.append(unloadable(source, str(error)))
+        else:
+            jobs += _selected(list(map(Job.of, found)), project.selection)
+    commands = [Job(name, Case(name), Setup(), is_command=True) for name in project.commands]
+    jobs += _selected(commands, project.selection)
+    # A plain CPU needs no probe, which would cost a runtime's start.
+    runnable = [j for j in jobs if j.case.status == "ok" and j.setup.device not in ("", "cpu")]
+    probes = probe(build, dict.fromkeys((job.setup.runtime, job.setup.device) for job in runnable))
+    for job in runnable:
+        if problem := probes[job.setup.runtime, job.setup.device].problem:
+            job.case.status, job.case.reason = "skipped", build.scrub(problem)
+    if not project.devices:  # nobody asked for the devices that this machine lacks
+        jobs = [job for job in jobs if job.case.status != "skipped"]
+    _validate(jobs, project.selection, project.devices)
+    return [job for job in jobs if job.is_stand_in or project.has(job.case, job.setup)]
+
+
+def _wanted(job: Job, pattern: str) -> bool:
+    if job.is_command and job.covers(pattern):
+        return True
+    return pattern == job.source or matches(pattern, job.case.name) or matches(pattern, job.series)
+
+
+def _selected(jobs: list[Job], selection: tuple[str, ...]) -> list[Job]:
+    return [job for job in jobs if not selection or any(_wanted(job, p) for p in selection)]
+
+
+def _validate(jobs: list[Job], selection: tuple[str, ...], devices: tuple[str, ...]) -> None:
+    seen: dict[str, Job] = {}
+    for job in jobs:
+        if (first := seen.setdefault(job.series, job)) is not job:
+            raise InputError(
+                f"{job.series} is declared twice, in {first.source} and {job.source}; "
+                "give one of them another `name`"
+            )
+    if any(job.is_stand_in for job in jobs):
+        return
+    for pattern in selection:
+        if not any(_wanted(job, pattern) for job in jobs):
+            raise InputError(f"no workload matches {pattern!r}; `paceline list` shows them")
+    if not jobs:
+        where = f"on {', '.join(devices)}" if devices else "here"
+        raise InputError(f"none of these workloads runs {where}; `paceline list` shows the devices")

@@ -1,0 +1,62 @@
+"""Cases that are yet to be measured."""
+
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from ..results.format import Case, Setup, Status, series_name
+from ..worker.protocol import Address, Declared
+
+
+class Job(msgspec.Struct):
+    """A case yet to be measured. One that cannot be has its status and reason already."""
+
+    source: str
+    case: Case
+    setup: Setup
+    # A command's cases are known only once it has run; until then it is one job.
+    is_command: bool = False
+
+    @classmethod
+    def of(cls, declared: Declared) -> Self:
+        where = declared.address
+        case = Case(
+            where.name, where.params, declared.version, unit=declared.unit, work=declared.work
+        )
+        if declared.problem:
+            case.status, case.reason = "skipped", declared.problem
+        return cls(
+            where.source, case, Setup(where.device, where.runtime, declared.threads, declared.quick)
+        )
+
+    @property
+    def series(self) -> str:
+        return series_name(self.case, self.setup)
+
+    @property
+    def is_stand_in(self) -> bool:
+        """Whether it stands for the unknown cases of a file that did not load."""
+        return self.case.status == "failed"
+
+    @property
+    def process_key(self) -> object:
+        """Jobs with the same key share a process, so that a runtime loads once. Two workloads
+        never do: one's global state would move the other's times."""
+        return self.source, self.case.name, self.setup
+
+    def covers(self, series: str) -> bool:
+        return series.startswith(f"{self.source} / ") if self.is_command else series == self.series
+
+    @property
+    def address(self) -> Address:
+        case, setup = self.case, self.setup
+        return Address(self.source, case.name, setup.runtime, setup.device, case.params)
+
+    def ended(self, error: Exception, *, skipped: bool = False) -> Case:
+        status: Status = "skipped" if skipped else "failed"
+        return msgspec.structs.replace(self.case, status=status, reason=str(error))
+
+
+def unloadable(source: str, reason: str) -> Job:
+    return Job(source, Case(Path(source).name, status="failed", reason=reason), Setup())

@@ -1,0 +1,103 @@
+"""What to measure and how: the settings that every commit of a run shares."""
+
+import hashlib
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from .builds import cache
+from .builds.checkout import edited_files
+from .builds.git import Git
+from .results.format import FORMAT, Case, Run, Setup, commit_phrase, series_name
+from .system.machine import anonymous_id, this_machine, usable_cores
+
+BUILT_INS = ("embedding", "cnn", "audio", "llm")
+# Seconds. Loading and exporting a large model takes minutes.
+DEFAULT_TIMEOUT = 600.0
+# Beyond this, small steps get slower and noisier.
+_MAX_DEFAULT_THREADS = 8
+
+
+@dataclass(frozen=True)
+class Revision:
+    """A commit, or with `dirty`, HEAD under the working tree's uncommitted edits."""
+
+    commit: str
+    dirty: bool = False
+
+    def __str__(self) -> str:
+        return commit_phrase(self.commit[:8], dirty=self.dirty)
+
+
+class Command(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A shell command as a workload. The other fields are `paceline import`'s options."""
+
+    run: str
+    better: tuple[str, ...] = ()
+    unit: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Project:
+    repository: Path
+    root: Path
+    sources: tuple[str, ...] = ()
+    commands: dict[str, Command] = field(default_factory=dict)
+    selection: tuple[str, ...] = ()
+    params: dict[str, dict[str, Any]] = field(default_factory=dict)
+    devices: tuple[str, ...] = ()
+    build: str = ""
+    threads: int = 0
+    timeout: float = DEFAULT_TIMEOUT
+    onnxruntime_web: str = ""
+    quick: bool = False
+    label: str = ""
+    # This share of the cases, counted from 1, and the number of shares.
+    shard: tuple[int, int] | None = None
+    cache: Path = field(default_factory=cache.location)
+
+    @property
+    def results(self) -> Path:
+        return self.root / "results"
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """Folders, relative to the repository, whose changes do not make it dirty."""
+        inner = self.root.relative_to(self.repository)
+        return tuple(f"{(inner / name).as_posix()}/" for name in ("results", "site"))
+
+    @property
+    def thread_count(self) -> int:
+        return self.threads or min(usable_cores(), _MAX_DEFAULT_THREADS)
+
+    def has(self, case: Case, setup: Setup) -> bool:
+        """Whether a case is this shard's. It depends on nothing that machines differ in, nor on
+        the other cases, so that a series stays where it is. A command's cases stay together."""
+        if not self.shard:
+            return True
+        command = next((n for n in self.commands if f"{case.name} / ".startswith(f"{n} / ")), None)
+        key = command or series_name(case, Setup(runtime=setup.runtime))
+        return (
+            int.from_bytes(hashlib.sha256(key.encode()).digest()) % self.shard[1]
+            == self.shard[0] - 1
+        )
+
+    def working_tree(self) -> Revision:
+        git = Git(self.repository)
+        return Revision(git.resolve("HEAD"), dirty=bool(edited_files(git, self.outputs)))
+
+    def new_run(self, revision: Revision) -> Run:
+        return Run(
+            format=FORMAT,
+            commit=revision.commit,
+            date=Git(self.repository).date(revision.commit),
+            dirty=revision.dirty,
+            measured=datetime.now(UTC),
+            machine=this_machine(self.label),
+            host=anonymous_id(self.cache),
+            source="paceline",
+        )

@@ -1,0 +1,1 @@
+"""The result format, and where runs are kept."""

@@ -1,0 +1,220 @@
+"""The result format. Stored files must open for ever: add fields, never change their meaning."""
+
+import re
+from collections.abc import Iterable
+from datetime import datetime
+from enum import StrEnum
+from statistics import median
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, structs
+
+FORMAT = 1
+
+CSV_COLUMNS = ("commit", "date", "machine", "series", "value", "unit", "better")
+# A note on a case whose benchmark had other code than today.
+CODE_VERSION = "benchmark code"
+# Lists the files of a site that Paceline wrote.
+SITE_MANIFEST = ".paceline-site.json"
+# Follows the name of a commit that was measured with uncommitted edits.
+DIRTY_SUFFIX = "-dirty"
+# A CSV cell that starts like this is written behind one more apostrophe, and read without it.
+FORMULA_START = re.compile(r"'*(\s*[=+\-@]|[\t\r])")
+
+Better = Literal["lower", "higher"]
+Status = Literal["ok", "skipped", "failed"]
+Verdict = Literal["regression", "improvement", "unchanged", "inconclusive", "failed"]
+Param = str | int | float | bool | None
+Count = Annotated[int, Meta(ge=0, le=2**62)]
+# Beyond this, sums and squares of values would overflow.
+LARGEST = 1e120
+Sample = Annotated[float, Meta(ge=-LARGEST, le=LARGEST)]
+Ratio = Annotated[float, Meta(ge=1e-30, le=1e30)]
+Moment = Annotated[datetime, Meta(tz=True)]
+
+
+class Invalid(StrEnum):
+    """The stored `reason` of a case that ran but has no number. These are codes: never reword."""
+
+    NO_VALUE = "invalid: no value"
+    NAN = "invalid: the value is NaN"
+    TOO_LARGE = "invalid: the value is infinite or too large"
+    NO_SAMPLES = "invalid: no usable samples"
+
+
+class Machine(Struct, frozen=True, omit_defaults=True):
+    """Hardware, and the label that someone chose for it. Never a host name."""
+
+    cpu: str = ""
+    cores: Count = 0
+    gpu: str = ""
+    label: str = ""
+    # For imports: the environment, where a tool runs each commit in several.
+    software: str = ""
+
+    def hardware(self) -> str:
+        cores = {0: "", 1: "1 core"}.get(self.cores, f"{self.cores} cores")
+        return ", ".join(filter(None, (self.cpu, cores, self.gpu))) or "unknown hardware"
+
+
+class Setup(Struct, omit_defaults=True):
+    """Where cases ran. The first four fields are part of a series' identity; the rest are not."""
+
+    device: str = ""
+    runtime: str = ""
+    threads: Count = 0
+    quick: bool = False
+    environment: dict[str, str] = {}
+
+
+class Check(Struct, omit_defaults=True):
+    """How a step's output compared with its reference."""
+
+    passed: bool
+    error: float | None = None
+    tolerance: float | None = None
+    reason: str = ""
+    details: dict[str, float | str] = {}
+
+
+class Case(Struct, omit_defaults=True, gc=False):
+    """One workload with one set of parameters.
+
+    `samples` holds one list per process. With `work` they are seconds per step, and the series is
+    work / seconds; without it they are in `unit`.
+    """
+
+    name: str
+    params: dict[str, Param] = {}
+    version: str = ""
+    setup: Count = 0
+    status: Status = "ok"
+    reason: str = ""
+    unit: str = "s"
+    better: Better | None = None
+    work: Annotated[float, Meta(gt=0, le=1e30)] | None = None
+    calls: Count = 1
+    memory: Count = 0
+    samples: list[list[Sample]] = []
+    check: Check | None = None
+    notes: dict[str, str] = {}
+    counters: dict[str, float] = {}
+
+    def direction(self) -> Better:
+        return self.better or ("higher" if self.work else "lower")
+
+    def process_values(self) -> list[float]:
+        """Each process's median, in the series' unit."""
+        medians = [median(group) for group in self.samples if group]
+        return [self.work / value for value in medians if value > 0] if self.work else medians
+
+    def value(self) -> float | None:
+        values = self.process_values()
+        return median(values) if values else None
+
+    @property
+    def is_wrong(self) -> bool:
+        return self.check is not None and not self.check.passed
+
+
+class Operator(Struct):
+    """Seconds and calls per step of one operator, on both sides of a pair."""
+
+    name: str
+    before: float
+    after: float
+    calls_before: float
+    calls_after: float
+
+
+class Profile(Struct, omit_defaults=True):
+    """The operators that moved most. With no operators, `note` says why."""
+
+    profiler: str
+    operators: list[Operator] = []
+    note: str = ""
+
+
+class Pair(Struct, omit_defaults=True):
+    """One case measured at two commits in turns. `ratio` is head's cost over base's."""
+
+    base: Case
+    head: Case
+    verdict: Verdict
+    ratio: Ratio | None = None
+    low: Ratio | None = None
+    high: Ratio | None = None
+    note: str = ""
+    output_difference: float | None = None
+    profile: Profile | None = None
+    # The reason that head gives for a regression, if it accepts it.
+    accepted: str = ""
+
+
+class Paired(Struct):
+    """A comparison of the run's commit with `base`. It adds no point to any series."""
+
+    base: str
+    pairs: list[Pair]
+
+
+class Run(Struct, omit_defaults=True, kw_only=True):
+    """One result file: one run of one commit on one machine."""
+
+    format: Annotated[int, Meta(ge=1, le=FORMAT)]
+    commit: Annotated[str, Meta(min_length=1)]
+    date: Moment
+    dirty: bool = False
+    measured: Moment | None = None
+    machine: Machine
+    host: str = ""
+    source: str = ""
+    setups: list[Setup] = []
+    cases: list[Case] = []
+    paired: Paired | None = None
+
+    @property
+    def moment(self) -> datetime:
+        """When it was measured. An imported run may know only its commit's date."""
+        return self.measured or self.date
+
+    def setup_of(self, case: Case) -> Setup:
+        return self.setups[case.setup] if self.setups else _NO_SETUP
+
+    def series_of(self, case: Case) -> str:
+        return series_name(case, self.setup_of(case))
+
+    def add(self, entries: Iterable[tuple[Case, Setup]]) -> None:
+        """Of several entries for one series, the last is kept."""
+        for case, setup in {series_name(*entry): entry for entry in entries}.values():
+            self.cases.append(structs.replace(case, setup=self.setup_index(setup)))
+
+    def setup_index(self, setup: Setup) -> int:
+        """The position of `setup` in this run, which gains it if it is new."""
+        if setup not in self.setups:
+            self.setups.append(setup)
+        return self.setups.index(setup)
+
+
+_NO_SETUP = Setup()
+
+
+def series_name(case: Case, setup: Setup) -> str:
+    """For example `cnn[network=resnet18,batch=64] cuda/torch/8t`."""
+    params = ",".join(f"{key}={value}" for key, value in case.params.items())
+    threads = f"{setup.threads}t" if setup.threads else ""
+    parts = (
+        f"{case.name}[{params}]" if params else case.name,
+        "/".join(filter(None, (setup.device, setup.runtime, threads))),
+        f"v{case.version}" if case.version else "",
+        "quick" if setup.quick else "",
+    )
+    return " ".join(filter(None, parts))
+
+
+def commit_label(commit: str, *, dirty: bool) -> str:
+    return commit + DIRTY_SUFFIX if dirty else commit
+
+
+def commit_phrase(commit: str, *, dirty: bool) -> str:
+    return f"{commit} with uncommitted edits" if dirty else commit

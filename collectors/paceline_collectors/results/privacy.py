@@ -1,0 +1,63 @@
+"""Keeps personal details and secrets out of results, which end up on public sites."""
+
+import getpass
+import os
+import platform
+import re
+from contextlib import suppress
+from pathlib import Path
+
+# Characters: room for an error and a few frames.
+MAX_REASON = 1500
+# Shorter values would also match inside ordinary words.
+_SHORTEST_SECRET, _SHORTEST_VALUE = 4, 8
+_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|_KEY\b|APIKEY", re.IGNORECASE)
+_CI_TOKEN = re.compile(r"(GITHUB|GH|ACTIONS|INPUT)_.*TOKEN|GIT_CONFIG_(COUNT|KEY_|VALUE_|PARAM)")
+_HOME = re.compile(
+    r"(?<![\w.~/-])(?:(?:/var)?/home/|/Users/|[A-Za-z]:[\\/]+Users[\\/]+)[^\\/\s\"':]+"
+    r"|(?<![\w.~/-])/root(?=/)"
+)
+_ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]+@(?:[A-Za-z][\w-]*\.)+[A-Za-z]{2,}\b")
+_URL_LOGIN = re.compile(r"(?<=://)[^/\s@]+@")
+# Variables that hold plain settings, whose values also occur as ordinary words.
+_PLAIN_VALUE = re.compile(r"[a-z_-]{1,11}|[\d.]+")
+
+
+def without_url_logins(text: str) -> str:
+    return _URL_LOGIN.sub("", text)
+
+
+def without_logins(text: str) -> str:
+    """Without home folders, and without the user and password of a URL."""
+    return without_url_logins(_HOME.sub("~", text))
+
+
+def without_addresses(text: str) -> str:
+    return _ADDRESS.sub("<address>", without_logins(text))
+
+
+def scrub(text: str, *folders: Path) -> str:
+    """`text` without home paths, names, addresses or variables' values; `folders` become `.`."""
+    for folder in folders:
+        text = text.replace(f"{folder}/", "").replace(str(folder), ".")
+    if Path.home().name:
+        text = text.replace(str(Path.home()), "~")
+    for name, value in sorted(os.environ.items(), key=lambda item: -len(item[1])):
+        secret = _SECRET_NAME.search(name) and len(value) >= _SHORTEST_SECRET
+        if secret or (len(value) >= _SHORTEST_VALUE and not _PLAIN_VALUE.fullmatch(value)):
+            text = text.replace(value, f"${name}")
+    text = without_addresses(text)
+    names = {platform.node(): "<host>", platform.node().split(".")[0]: "<host>"}
+    with suppress(KeyError, OSError):  # a container's user may have no name
+        names[getpass.getuser()] = "<user>"
+    for name, stand_in in names.items():
+        if name:
+            text = re.sub(rf"(?<![\w<]){re.escape(name)}(?![\w>])", stand_in, text)
+    text = text.strip().encode(errors="replace").decode()
+    half = MAX_REASON // 2
+    return text if len(text) <= MAX_REASON else f"{text[:half]}\n…\n{text[-half:]}"
+
+
+def child_environment() -> dict[str, str]:
+    """This process's variables, less the tokens that measured code must not see."""
+    return {name: value for name, value in os.environ.items() if not _CI_TOKEN.match(name)}

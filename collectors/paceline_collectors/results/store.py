@@ -1,0 +1,140 @@
+"""The `results/` folder: one immutable file per run, named by its content."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from ..system.files import write_whole
+from .format import FORMAT, Machine, Run
+
+# Well under the 100 MiB that GitHub refuses, and little enough to decode in memory.
+MAX_BYTES = 64 * 2**20
+TOO_LARGE = f"not a file of at most {MAX_BYTES >> 20} MiB"
+_CHECKSUM = re.compile(r"\.([0-9a-f]{16})\.json$")
+_decoder = msgspec.json.Decoder(Run)
+
+
+class UnreadableError(Exception):
+    """A result file that cannot be trusted."""
+
+
+class TooLargeError(OSError):
+    """A run that could not be read back."""
+
+
+class _Header(msgspec.Struct):
+    format: int
+
+
+def _checksum(data: bytes) -> str:
+    return hashlib.sha256(data.rstrip()).hexdigest()[:16]
+
+
+def _slug(text: str, length: int) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", text.lower())[:length].strip("-") or "x"
+
+
+def _folder_name(machine: Machine) -> str:
+    return _slug(machine.label or f"{machine.gpu} {machine.cpu}", 40)
+
+
+def encode(run: Run) -> tuple[str, bytes]:
+    """A run's path within the results folder, and its content."""
+    data = msgspec.json.encode(run) + b"\n"
+    if len(data) > MAX_BYTES:
+        raise TooLargeError(f"the run of {run.commit} needs more than {MAX_BYTES >> 20} MiB")
+    return f"{_folder_name(run.machine)}/{_slug(run.commit, 12)}.{_checksum(data)}.json", data
+
+
+def save(folder: Path, run: Run) -> None:
+    name, data = encode(run)
+    write_whole(folder / name, data, via=scratch(folder))
+
+
+def decode(data: bytes) -> Run:
+    try:
+        run = _decoder.decode(data)
+    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
+        raise UnreadableError(_diagnose(data, error)) from None
+    paired = [side for p in run.paired.pairs for side in (p.base, p.head)] if run.paired else []
+    setups = max(1, len(run.setups))
+    if any(case.setup >= setups for case in run.cases + paired):
+        raise UnreadableError("a case names a setup that the file does not have")
+    return run
+
+
+def _diagnose(data: bytes, error: Exception) -> str:
+    if not data.strip():
+        return "the file is empty"
+    if re.search(rb"^<{7} ", data, re.MULTILINE):
+        return "the file has git conflict markers"
+    try:
+        version = msgspec.json.decode(data, type=_Header).format
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        version = FORMAT
+    if version > FORMAT:
+        return f"format {version} is newer than this Paceline reads ({FORMAT}); upgrade Paceline"
+    return f"not a Paceline result: {error}"
+
+
+def read(path: Path) -> Run:
+    if not path.is_file() or path.stat().st_size > MAX_BYTES:
+        raise UnreadableError(TOO_LARGE)
+    return verified(path.name, path.read_bytes())
+
+
+def verified(name: str, data: bytes) -> Run:
+    run = decode(data)
+    named = _CHECKSUM.search(name)
+    # A formatter may indent the file; that is no edit.
+    if named and _checksum(data) != named[1] != _checksum(msgspec.json.format(data, indent=-1)):
+        raise UnreadableError("edited since it was written; restore it from git, or delete it")
+    return run
+
+
+def is_ours(name: str) -> bool:
+    return bool(_CHECKSUM.search(name))
+
+
+def holds(folder: Path, name: str, data: bytes) -> bool:
+    return (folder / name).exists() and (folder / name).read_bytes() == data
+
+
+def scratch(folder: Path) -> Path:
+    """For work in progress: on the same disk as the results, and unseen by git and readers."""
+    if not (folder / ".pending/.gitignore").exists():
+        write_whole(folder / ".pending/.gitignore", b"*\n")
+    return folder / ".pending"
+
+
+def runs_of(folder: Path, commit: str) -> Iterator[Run]:
+    for path in folder.glob(f"*/{_slug(commit, 12)}.*.json"):
+        with suppress(UnreadableError):
+            if (run := read(path)).commit == commit:
+                yield run
+
+
+def paths(folder: Path) -> list[Path]:
+    found: list[str] = []
+    for parent, folders, files in os.walk(folder):
+        if "machine.json" in files or "benchmarks.json" in files:  # asv uses `results/` too
+            files = list(filter(is_ours, files))
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [f"{parent}/{name}" for name in files if name.endswith(".json")]
+    return [Path(name) for name in sorted(found)]
+
+
+def load(folder: Path, unreadable: dict[str, str]) -> Iterator[Run]:
+    """Every readable run, one at a time. The other files go into `unreadable`, with the cause."""
+    for path in paths(folder):
+        try:
+            yield read(path)
+        except (UnreadableError, OSError) as error:
+            cause = error.strerror if isinstance(error, OSError) else error
+            name = os.fsencode(path.relative_to(folder)).decode(errors="replace")
+            unreadable[name] = str(cause)

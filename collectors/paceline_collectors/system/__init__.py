@@ -1,0 +1,1 @@
+"""What Paceline needs from the operating system."""

@@ -1,0 +1,85 @@
+"""Child processes that never outlive Paceline, even after `kill -9`."""
+
+import os
+import signal
+import subprocess
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+# Reads the child's id, waits for our end of the pipe to close, then kills the child's group.
+_GUARDIAN = 'read group; read released || kill -KILL "-$group"'
+# The end of a log says why a process failed.
+_LOG_BYTES, _LOG_LINES = 4000, 15
+
+
+class Child:
+    """A process in a group of its own, with its messages kept in a temporary file."""
+
+    def __init__(
+        self, command: list[str], cwd: Path, env: dict[str, str], stdout: int | None = None
+    ) -> None:
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed by stop()
+        self._guardian = subprocess.Popen(
+            ["/bin/sh", "-c", _GUARDIAN],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env={},
+            bufsize=0,
+            start_new_session=True,
+        )
+        self.process = subprocess.Popen(
+            command,
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.PIPE if stdout == subprocess.PIPE else subprocess.DEVNULL,
+            stdout=self._log if stdout is None else stdout,
+            stderr=self._log,
+            bufsize=0,
+            start_new_session=True,
+        )
+        assert self._guardian.stdin
+        self._guardian.stdin.write(b"%d\n" % self.process.pid)
+
+    def signal(self, number: int) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, number)
+
+    def wait(self, timeout: float) -> str:
+        """Wait for the end. Returns why it failed, with its last output, or "" if it did not."""
+        try:
+            code = self.process.wait(timeout)
+        except subprocess.TimeoutExpired:
+            return f"timed out after {timeout:g} s\n{self.last_output()}"
+        if code == -signal.SIGKILL:
+            return f"killed (SIGKILL), most likely out of memory\n{self.last_output()}"
+        if code < 0:
+            return f"crashed: {signal.strsignal(-code)} (signal {-code})\n{self.last_output()}"
+        return f"exited with code {code}\n{self.last_output()}" if code else ""
+
+    def last_output(self) -> str:
+        size = os.fstat(self._log.fileno()).st_size
+        tail = os.pread(self._log.fileno(), _LOG_BYTES, max(0, size - _LOG_BYTES))
+        return "\n".join(tail.decode(errors="replace").strip().splitlines()[-_LOG_LINES:])
+
+    def stop(self) -> None:
+        if self._log.closed:
+            return
+        self.signal(signal.SIGKILL)
+        self.process.wait()
+        self._guardian.communicate(b"\n")
+        for file in (self.process.stdin, self.process.stdout, self._log):
+            if file:
+                file.close()
+
+
+def run_shell(
+    command: str, cwd: Path, env: dict[str, str], timeout: float, stdout: int | None = None
+) -> str:
+    """Run a shell command from the config. Returns why it failed, or "" if it did not."""
+    child = Child(["/bin/sh", "-c", command], cwd, env, stdout)
+    try:
+        return child.wait(timeout)
+    finally:
+        child.stop()

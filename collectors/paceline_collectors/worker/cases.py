@@ -1,0 +1,161 @@
+"""Reads workload files and expands their parameters into cases."""
+
+import importlib
+import importlib.util
+import inspect
+import math
+import re
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from .. import backends
+from ..api import Workload
+from ..errors import InputError
+from .protocol import Address, Declared, Label, Settings
+
+# At a second each, more would take hours a commit: surely a mistake.
+_MAX_CASES = 10_000
+# The most that the result format holds.
+_MOST_WORK = 1e30
+
+
+@cache
+def load(root: str, source: str) -> list[Workload]:
+    if source.endswith(".py"):
+        path = Path(root, source)
+        taken = path.stem in sys.modules or path.stem in sys.stdlib_module_names
+        name = f"paceline_workloads_{len(sys.modules)}" if taken else path.stem
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec and spec.loader
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        # Compiled here, so that no .pyc lands in the working tree.
+        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    else:
+        module = _built_in(source)
+    functions = [value for value in vars(module).values() if inspect.isfunction(value)]
+    found = {id(w): w for f in functions if (w := vars(f).get("paceline_workload"))}
+    if not found:
+        raise InputError(f"{source} declares no workload; put @workload above a function")
+    return list(found.values())
+
+
+def _built_in(name: str) -> Any:
+    workloads = importlib.import_module("..workloads", __package__)
+    if missing := [m for m in workloads.NEEDS[name] if not importlib.util.find_spec(m)]:
+        raise InputError(f'{name} needs {", ".join(missing)}: pip install "paceline[{name}]"')
+    return importlib.import_module(f"{workloads.__name__}.{name}")
+
+
+def call_with(function: Callable[..., Any], available: Mapping[str, Any]) -> Any:
+    """Call `function` with those of the `available` values that it has a parameter for."""
+    parameters = inspect.signature(function).parameters
+    takes_all = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    return function(**{k: v for k, v in available.items() if takes_all or k in parameters})
+
+
+def arguments_of(workload: Workload) -> set[str]:
+    return set(inspect.signature(workload.set_up).parameters)
+
+
+def label(value: Any) -> Label:
+    """A parameter's value as it is stored: the same in every process, and with no home path."""
+    if (
+        value is None
+        or isinstance(value, int)
+        or (isinstance(value, float) and math.isfinite(value))
+    ):
+        return value
+    if isinstance(value, tuple | list):
+        return "x".join(str(label(part)) for part in value)
+    text = re.sub(r" at 0x[0-9a-f]+", "", str(getattr(value, "__name__", value)))
+    return Path(text).name if text.startswith(("/", "~/")) else text
+
+
+def combinations(workload: Workload, device: str, settings: Settings) -> list[dict[str, Any]]:
+    quick = workload.quick if settings.quick else None
+    known = arguments_of(workload) | set(workload.params)
+    chosen = {k: v for k, v in settings.params.get(workload.name, {}).items() if k in known}
+    rows: list[dict[str, Any]] = [{}]
+    for key, values in {**workload.params, **(quick or {}), **chosen}.items():
+        rows = [{**row, key: value} for row in rows for value in _values(values, device, row)]
+        if len(rows) > _MAX_CASES:
+            raise InputError(f"{workload.name} has more than {_MAX_CASES:,} cases")
+    return rows
+
+
+def _values(values: Any, device: str, row: dict[str, Any]) -> list[Any]:
+    if callable(values):
+        values = call_with(values, {"device": device, **row})
+    return list(values) if isinstance(values, list | tuple | range) else [values]
+
+
+def _devices(workload: Workload, asked: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+    """Each device to plan for, with the reason if the workload cannot use it."""
+    if not {"device", "backend"} & (arguments_of(workload) - set(workload.params)):
+        if not asked or "cpu" in asked:
+            yield "", ""
+        for device in asked:
+            if device != "cpu":
+                yield device, f"{workload.name} takes no `device` argument"
+        return
+    declared = workload.devices
+    named = [device for device in declared or () if device != "gpu"]
+    for device in asked or dict.fromkeys([*backends.default_devices(workload.runtime), *named]):
+        allowed = declared is None or backends.kind_of(device) in map(backends.kind_of, declared)
+        allowed = allowed or (backends.is_gpu(device) and "gpu" in (declared or ()))
+        if allowed and backends.serves(workload.runtime, device):
+            yield device, ""
+
+
+def describe(source: str, asked: tuple[str, ...], settings: Settings) -> Iterator[Declared]:
+    workloads = load(settings.root, source)
+    _check_overrides(workloads, settings)
+    for workload in workloads:
+        for device, problem in _devices(workload, asked):
+            for params in combinations(workload, device, settings):
+                yield Declared(
+                    Address(source, str(workload.name), workload.runtime, device, _labels(params)),
+                    version=workload.version,
+                    work=_work(workload, params),
+                    unit="s" if workload.work is None else workload.unit.removesuffix("/s") + "/s",
+                    threads=backends.threads_on(device, settings.threads),
+                    quick=settings.quick and workload.quick is not None,
+                    problem=problem,
+                )
+
+
+def _labels(params: dict[str, Any]) -> dict[str, Label]:
+    return {key: label(value) for key, value in params.items()}
+
+
+def _work(workload: Workload, params: dict[str, Any]) -> float | None:
+    if workload.work is None:
+        return None
+    work = call_with(workload.work, params) if callable(workload.work) else workload.work
+    if not hasattr(work, "__float__") or not 0 < float(work) < _MOST_WORK:
+        raise InputError(f"`work` of {workload.name} must be a positive number, not {work!r}")
+    return float(work)
+
+
+def _check_overrides(workloads: list[Workload], settings: Settings) -> None:
+    for name, chosen in settings.params.items():
+        named = [workload for workload in workloads if workload.name == name]
+        known = {key for w in named for key in (*arguments_of(w), *w.params)}
+        known -= {"device", "backend"}
+        if named and (unknown := chosen.keys() - known):
+            raise InputError(
+                f"{name} has no parameter {min(unknown)!r}; it has: {', '.join(sorted(known))}"
+            )
+
+
+def find(address: Address, settings: Settings) -> tuple[Workload, dict[str, Any]]:
+    """The workload and the real parameter values."""
+    for workload in load(settings.root, address.source):
+        if (workload.name, workload.runtime) == (address.name, address.runtime):
+            for row in combinations(workload, address.device, settings):
+                if _labels(row) == address.params:
+                    return workload, row
+    raise backends.UnavailableError("this commit does not have the case")

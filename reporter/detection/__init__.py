@@ -1,1 +1,0 @@
-"""Finds changes. All modules but `verdicts` are pure functions of arrays."""

@@ -1,0 +1,1 @@
+"""Finds changes. Its modules are pure functions of arrays."""

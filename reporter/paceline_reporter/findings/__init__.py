@@ -1,0 +1,1 @@
+"""What changed, where, and whether it still matters."""

@@ -1,0 +1,125 @@
+"""A change in one series."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from paceline_collectors.patterns import matches
+from paceline_collectors.results.format import Pair
+
+from ..history.commits import Commit
+from ..history.readings import Series
+from ..history.track import Track
+from ..quantities import movement, percent, quantity, relative
+
+Kind = Literal["regression", "improvement"]
+What = Literal["step", "drift", "memory", "failure", "wrong output"]
+State = Literal["open", "recovered", "accepted", "cleared"]
+
+
+@dataclass(eq=False)
+class Change:
+    track: Track
+    column: int
+    # The last point before the change, and the first after it.
+    previous_row: int | None
+    row: int
+    kind: Kind
+    what: What
+    before: float | None
+    after: float | None
+    confirmed: bool
+    # Bounds on the relative change.
+    interval: tuple[float, float] | None = None
+    noise: float | None = None
+    state: State = "open"
+    # Where noise leaves the place open: the earliest `previous_row` and the latest `row`.
+    doubt: tuple[int, int] | None = None
+    # The positions on the branch between which paired runs have placed it.
+    narrowed: tuple[int, int] | None = None
+    # Why it fails.
+    reason: str = ""
+    accepted_because: str = ""
+    pair: Pair | None = None
+
+    @property
+    def series(self) -> Series:
+        return self.track.series[self.column]
+
+    @property
+    def name(self) -> str:
+        return f"{self.series.name} (peak memory)" if self.what == "memory" else self.series.name
+
+    @property
+    def unit(self) -> str:
+        return "B" if self.what == "memory" else self.series.unit
+
+    @property
+    def commit(self) -> Commit:
+        return self.track.commits[self.row]
+
+    @property
+    def previous(self) -> Commit | None:
+        return None if self.previous_row is None else self.track.commits[self.previous_row]
+
+    @property
+    def span(self) -> tuple[int, int] | None:
+        """The positions of `previous` and `commit` on the branch, if git knows them."""
+        first, last = self.previous.position if self.previous else None, self.commit.position
+        return None if first is None or last is None else (first, last)
+
+    @cached_property
+    def environment(self) -> dict[str, tuple[str, str]]:
+        """What else changed here, with its old and new value."""
+        if self.previous_row is None or self.what == "failure":
+            return {}
+        old, new = (self.track.circumstances(r, self.column) for r in (self.previous_row, self.row))
+        keys = sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
+        return {key: (old.get(key, "–"), new.get(key, "–")) for key in keys}
+
+    def answers_to(self, pattern: str) -> bool:
+        return pattern == self.name or any(
+            matches(pattern, n) for n in (self.name, self.series.case.name)
+        )
+
+    @property
+    def is_open(self) -> bool:
+        return self.kind == "regression" and self.state == "open"
+
+    @property
+    def is_broken(self) -> bool:
+        return self.what in ("failure", "wrong output")
+
+    @property
+    def share(self) -> float | None:
+        return None if self.is_broken else relative(self.before, self.after)
+
+    @property
+    def severity(self) -> float:
+        """Orders changes: a halved rate weighs as much as a doubled time."""
+        share = self.share
+        return math.inf if share is None or share <= -1 else abs(math.log1p(share))
+
+    @property
+    def headline(self) -> str:
+        if self.is_broken or self.before is None or self.after is None:
+            return "wrong output" if self.what == "wrong output" else "fails"
+        moved = movement(self.before, self.after, self.unit, worse=self.kind == "regression")
+        return f"drifted {moved}" if self.what == "drift" else moved
+
+    @property
+    def detail(self) -> str:
+        if self.is_broken:
+            return self.reason.partition("\n")[0]
+        return f"{quantity(self.before, self.unit)} → {quantity(self.after, self.unit)}"
+
+    @property
+    def bounds(self) -> str:
+        return " to ".join(map(percent, self.interval)) if self.interval else ""
+
+    @property
+    def status(self) -> str:
+        if self.state != "open":
+            return self.state
+        return "unconfirmed" if not self.confirmed else "open" if self.is_open else "confirmed"

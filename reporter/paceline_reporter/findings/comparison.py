@@ -1,0 +1,233 @@
+"""A comparison of two commits: the one object behind its terminal, JSON and Markdown forms."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import fmean
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from paceline_collectors.errors import ExitCode
+from paceline_collectors.results.format import Operator, Pair, Run, commit_phrase
+
+from ..history.commits import short
+from ..quantities import counted, movement, percent, quantity, relative
+from .acceptance import Acceptance
+from .pair_values import pair_interval, pair_values
+
+_ORDER = ("regression", "failed", "inconclusive", "accepted", "improvement", "unchanged", "skipped")
+_OPENINGS = {ExitCode.FINE: "No regression: ", ExitCode.NO_VERDICT: "No verdict: "}
+
+
+@dataclass
+class Result:
+    series: str
+    pair: Pair
+
+    @property
+    def accepted_because(self) -> str:
+        return self.pair.accepted if self.pair.verdict == "regression" else ""
+
+    @property
+    def status(self) -> str:
+        """The verdict; or "accepted", or "skipped" for a case that did not run on both sides."""
+        sides = {self.pair.base.status, self.pair.head.status}
+        if "skipped" in sides and "failed" not in sides:
+            return "skipped"
+        return "accepted" if self.accepted_because else self.pair.verdict
+
+    @property
+    def unit(self) -> str:
+        return self.pair.head.unit
+
+    @property
+    def share(self) -> float | None:
+        return relative(*pair_values(self.pair)) if self.pair.ratio else None
+
+    @property
+    def is_wrong(self) -> bool:
+        return self.pair.head.is_wrong
+
+    @property
+    def headline(self) -> str:
+        before, after = pair_values(self.pair)
+        if (
+            self.pair.verdict not in ("regression", "improvement")
+            or before is None
+            or after is None
+        ):
+            return percent(self.share)
+        return movement(before, after, self.unit, worse=(self.pair.ratio or 1) > 1)
+
+    @property
+    def values(self) -> list[str]:
+        return [quantity(value, self.unit) for value in pair_values(self.pair)]
+
+    @property
+    def bounds(self) -> str:
+        return " to ".join(map(percent, pair_interval(self.pair) or ()))
+
+    @property
+    def notes(self) -> list[str]:
+        pair, notes = self.pair, [self.pair.note.strip()]
+        if pair.output_difference:
+            notes.append(
+                f"the output differs from the base's, by {pair.output_difference:g} of its size"
+            )
+        if pair.verdict == "inconclusive" and pair.low and pair.high:
+            reach = percent(math.sqrt(pair.high / pair.low) - 1, signed=False)
+            notes.append(f"time ran out; changes under {reach} could not be resolved")
+        if self.accepted_because:
+            notes.append(f"accepted: {self.accepted_because}")
+        if pair.profile and pair.profile.note:
+            notes.append(pair.profile.note)
+        return list(filter(None, notes))
+
+
+def operator_share(operator: Operator, pair: Pair) -> float:
+    """How much of the change, among the operators that moved the same way, is this one's."""
+    sign = 1 if (pair.ratio or 1) > 1 else -1
+    operators = pair.profile.operators if pair.profile else []
+    total = sum(max(0, sign * (each.after - each.before)) for each in operators)
+    return max(0, sign * (operator.after - operator.before)) / total if total else 0
+
+
+def operator_lines(pair: Pair) -> list[tuple[str, str]]:
+    """For example `Expand` and `2.1 ms to 7.6 ms, 96% of the slowdown`."""
+    lines = []
+    for op in pair.profile.operators if pair.profile else []:
+        parts = [f"{quantity(op.before, 's')} to {quantity(op.after, 's')}"]
+        if share := operator_share(op, pair):
+            parts.append(
+                f"{share:.0%} of the {'slowdown' if (pair.ratio or 1) > 1 else 'speed-up'}"
+            )
+        if op.calls_before != op.calls_after:
+            parts.append(f"{op.calls_before:g} to {op.calls_after:g} calls")
+        lines.append((op.name, ", ".join(parts)))
+    return lines
+
+
+def with_acceptances(run: Run, acceptances: Iterable[Acceptance]) -> Run:
+    """A copy, in which each regression that one of `acceptances` covers has its reason."""
+    assert run.paired
+    newest_first = list(acceptances)[::-1]
+
+    def noted(pair: Pair) -> Pair:
+        result = Result(run.series_of(pair.head), pair)
+        # By the interval's near end: noise must not reopen what was accepted.
+        near = min(pair_interval(pair) or [result.share or 0], key=abs)
+        size = None if result.is_wrong else near
+        reason = next((a.reason for a in newest_first if a.covers(result.series, size)), "")
+        return replace(pair, accepted=reason) if reason and pair.verdict == "regression" else pair
+
+    return replace(run, paired=replace(run.paired, pairs=list(map(noted, run.paired.pairs))))
+
+
+class Comparison:
+    def __init__(self, run: Run) -> None:
+        assert run.paired
+        self.run, self.base = run, run.paired.base
+        results = [Result(run.series_of(pair.head), pair) for pair in run.paired.pairs]
+        self.results = sorted(
+            results,
+            key=lambda r: (
+                _ORDER.index(r.status),
+                not r.is_wrong,
+                -abs(math.log(r.pair.ratio or 1)),
+            ),
+        )
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        return Counter(result.status for result in self.results)
+
+    @property
+    def exit_code(self) -> ExitCode:
+        if self.counts["failed"] or self.counts["skipped"] == len(self.results):
+            return ExitCode.FAILED
+        if self.counts["regression"]:
+            return ExitCode.REGRESSION
+        return ExitCode.NO_VERDICT if self.counts["inconclusive"] else ExitCode.FINE
+
+    @property
+    def is_news(self) -> bool:
+        """Whether there is more to say than that nothing changed."""
+        return (
+            any(
+                r.status != "unchanged" or r.pair.output_difference
+                for r in self.results
+                if r.status != "skipped"
+            )
+            or self.exit_code is not ExitCode.FINE
+        )
+
+    @property
+    def mean_ratio(self) -> float | None:
+        """The geometric mean of head's cost over base's, for the cases that both ran."""
+        logs = [math.log(result.pair.ratio) for result in self.results if result.pair.ratio]
+        return math.exp(fmean(logs)) if logs else None
+
+    @property
+    def status(self) -> str:
+        parts = [
+            counted(count, status)
+            if status in ("regression", "improvement")
+            else f"{count:,} {status}"
+            for status in _ORDER
+            if (count := self.counts[status])
+        ]
+        return _OPENINGS.get(self.exit_code, "") + (", ".join(parts) or "Nothing was compared")
+
+    @property
+    def subject(self) -> str:
+        head = commit_phrase(short(self.run.commit), dirty=self.run.dirty)
+        machine = self.run.machine.label or self.run.machine.hardware()
+        line = f"{head} against {short(self.base)}, on {machine}"
+        shared = sum(bool(result.pair.ratio) for result in self.results)
+        if shared > 1 and self.mean_ratio:
+            line += f"; mean cost {percent(self.mean_ratio - 1)} over {shared} shared cases"
+        return line
+
+    def as_json(self) -> dict[str, Any]:
+        skipped = [result for result in self.results if result.status == "skipped"]
+        return {
+            "status": self.status,
+            "base": self.base,
+            "head": self.run.commit,
+            "dirty": self.run.dirty,
+            "mean_ratio": self.mean_ratio,
+            "results": [
+                _result_json(result) for result in self.results if result.status != "skipped"
+            ],
+            "skipped": [
+                {"series": result.series, "reason": result.pair.note} for result in skipped
+            ],
+        }
+
+
+def _result_json(result: Result) -> dict[str, Any]:
+    pair = result.pair
+    before, after = pair_values(pair)
+    operators = [
+        msgspec.structs.asdict(op) | {"share": operator_share(op, pair)}
+        for op in (pair.profile.operators if pair.profile else [])
+    ]
+    return {
+        "series": result.series,
+        "verdict": pair.verdict,
+        "before": before,
+        "after": after,
+        "unit": result.unit,
+        "change": result.share,
+        "interval": pair_interval(pair),
+        "process_pairs": len(pair.head.samples),
+        "accepted": bool(result.accepted_because),
+        "output_difference": pair.output_difference,
+        "notes": result.notes,
+        "profiler": pair.profile and pair.profile.profiler,
+        "operators": operators,
+    }

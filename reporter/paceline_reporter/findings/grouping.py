@@ -1,0 +1,96 @@
+"""Groups changes into findings: one per kind and range of commits."""
+
+import hashlib
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+from ..history.commits import Commit
+from ..history.ordering import History
+from .changes import Change
+
+_STATUS_ORDER = ("open", "unconfirmed", "accepted", "recovered", "confirmed", "cleared")
+
+
+def _rank(change: Change) -> tuple[bool, int, float]:
+    return change.kind != "regression", _STATUS_ORDER.index(change.status), -change.severity
+
+
+@dataclass(eq=False)
+class Finding:
+    """The changes of one kind in one range of commits, worst first."""
+
+    changes: list[Change]
+    # The commits that could have done it, oldest first.
+    suspects: list[Commit]
+    # The last commit known to be free of it.
+    good: Commit | None
+
+    @property
+    def worst(self) -> Change:
+        return self.changes[0]
+
+    @cached_property
+    def id(self) -> str:
+        ends = self.good and self.good.id, self.suspects[-1].id, self.worst.kind
+        return hashlib.sha256(repr(ends).encode()).hexdigest()[:8]
+
+    @property
+    def page(self) -> str:
+        return f"findings/{self.id}.html"
+
+    @property
+    def blame(self) -> str:
+        last = self.suspects[-1]
+        if len(self.suspects) == 1 or not self.good:
+            return f"{last.short} {last.subject}".rstrip()
+        return f"{self.good.short}..{last.short}, {len(self.suspects):,} commits"
+
+    def answers_to(self, target: str) -> bool:
+        by_commit = any(
+            c.id == target or (len(target) > 3 and c.id.startswith(target)) for c in self.suspects
+        )
+        return target == self.id or by_commit
+
+    @property
+    def environment(self) -> dict[str, tuple[str, str]]:
+        return {key: moved for c in self.changes for key, moved in c.environment.items()}
+
+
+def _range(change: Change, history: History) -> tuple[Commit | None, list[Commit]]:
+    """The last commit before a change, and those that could have made it."""
+    commits, line = change.track.commits, history.log.line
+    first, last = change.doubt or (change.previous_row, change.row)
+    if first is None:
+        return None, [commits[last]]
+    start, end = change.narrowed or (commits[first].position, commits[last].position)
+    if start is None or end is None:
+        return commits[first], commits[first + 1 : last + 1]
+    return line[start], line[start + 1 : end + 1]
+
+
+def grouped(changes: list[Change], history: History) -> list[Finding]:
+    """One finding per kind and range. A change joins a narrower one that its range holds, if it is
+    the same step: placed at the same commit, or in the same series on another machine."""
+    ranged = [(change, *_range(change, history)) for change in changes]
+    findings: dict[tuple[object, ...], Finding] = {}
+    narrower: dict[tuple[object, ...], list[Finding]] = defaultdict(list)
+    for change, good, suspects in sorted(ranged, key=lambda item: len(item[2])):
+        ties = [(change.kind, change.name), (change.kind, change.previous, change.commit)]
+        key = (change.kind, good and good.id, suspects[-1].id)
+        ids = {commit.id for commit in suspects}
+        inside = (
+            finding
+            for tie in ties
+            for finding in narrower[tie]
+            if change.what != "drift" and {finding.suspects[0].id, finding.suspects[-1].id} <= ids
+        )
+        finding = findings.get(key) or next(inside, None)
+        finding = finding or findings.setdefault(key, Finding([], suspects, good))
+        finding.changes.append(change)
+        for tie in ties:
+            if finding not in narrower[tie]:
+                narrower[tie].append(finding)
+    for finding in findings.values():
+        finding.changes.sort(key=_rank)
+    return sorted(findings.values(), key=lambda finding: _rank(finding.worst))

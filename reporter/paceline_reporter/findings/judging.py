@@ -1,0 +1,154 @@
+"""The one object behind every output: what changed, where, and whether it still matters."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from paceline_collectors.errors import ExitCode, InputError
+from paceline_collectors.patterns import matches
+from paceline_collectors.results.format import CODE_VERSION, Invalid
+
+from ..detection.scales import SMALLEST
+from ..history.ordering import History
+from ..history.readings import Series
+from ..quantities import counted
+from .acceptance import Acceptance, accept
+from .breakage import breakages
+from .changes import Change
+from .confirmation import confirm
+from .detected import Fitted, detect
+from .grouping import Finding, grouped
+
+# A message names this many; more would push its first line off the screen.
+_LISTED, _CRASHES_NAMED = 20, 10
+
+
+@dataclass
+class Findings:
+    history: History
+    items: list[Finding]
+    fits: dict[Series, Fitted]
+    # The least change worth a flag, by series name.
+    smallest: Callable[[str], float]
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        return [change for finding in self.items for change in finding.changes]
+
+    def regressions(self, status: str) -> list[Finding]:
+        return [f for f in self.items if (f.worst.kind, f.worst.status) == ("regression", status)]
+
+    def pick(self, targets: tuple[str, ...]) -> list[tuple[Finding, list[Change]]]:
+        """Open regressions by finding, commit or series; with no target, the only one there is."""
+        pressing = [(f, [c for c in f.changes if c.is_open]) for f in self.items if f.worst.is_open]
+        listing = "".join(f"\n  {f.id}  {f.blame}" for f, _ in pressing[:_LISTED])
+        if not pressing:
+            raise InputError("there is no open regression")
+        if not targets:
+            if len(pressing) > 1:
+                raise InputError(f"name one of the open regressions:{listing}")
+            return pressing
+        picked = []
+        for target in targets:
+            found = [
+                (finding, changes if finding.answers_to(target) else named)
+                for finding, changes in pressing
+                if (named := [c for c in changes if c.answers_to(target)])
+                or finding.answers_to(target)
+            ]
+            if not found:
+                raise InputError(f"no open regression matches {target!r}; they are:{listing}")
+            picked += found
+        return picked
+
+    @property
+    def doubts(self) -> list[str]:
+        """Why there is no clean verdict, even if no regression shows."""
+        history = self.history
+        doubts = [f"results/{name}: {cause}" for name, cause in history.unreadable.items()]
+        if history.unplaced:
+            doubts.append(
+                f"this shallow clone lacks {counted(history.unplaced, 'measured commit')}, "
+                "ordered by date instead; run `git fetch --unshallow`"
+            )
+        failing = [c for c in self.changes if c.what == "failure" and c.status == "unconfirmed"]
+        crashes = [c for c in failing if c.reason not in tuple(Invalid)]
+        return doubts + [
+            f"{c.name} failed at {c.commit.short}: {c.detail}" for c in crashes[:_CRASHES_NAMED]
+        ]
+
+    @property
+    def exit_code(self) -> ExitCode:
+        if self.regressions("open"):
+            return ExitCode.REGRESSION
+        return ExitCode.NO_VERDICT if self.doubts or not self.history.tracks else ExitCode.FINE
+
+    @property
+    def status(self) -> str:
+        if not self.history.tracks:
+            return "No results yet"
+        confirmed, suspected = len(self.regressions("open")), len(self.regressions("unconfirmed"))
+        line = counted(confirmed, "open regression") if confirmed else "No open regressions"
+        return f"{line}, {suspected:,} unconfirmed" if suspected else line
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "status": self.status,
+            "changes": [
+                _change_json(c, f) for f in self.items for c in f.changes if c.state != "cleared"
+            ],
+            "unreadable": self.history.unreadable,
+        }
+
+
+def _change_json(change: Change, finding: Finding) -> dict[str, Any]:
+    return {
+        "series": change.name,
+        "machine": change.series.machine_name,
+        "kind": change.kind,
+        "commit": change.commit.id,
+        "previous": change.previous and change.previous.id,
+        "before": change.before,
+        "after": change.after,
+        "unit": change.unit,
+        "confirmed": change.confirmed,
+        "open": change.is_open,
+        "what": change.what,
+        "status": change.status,
+        "change": change.share,
+        "interval": change.interval,
+        "noise": change.noise,
+        "reason": change.accepted_because or change.reason,
+        "environment": change.environment,
+        "finding": finding.id,
+        "candidates": len(finding.suspects),
+        "culprit": finding.suspects[0].id if len(finding.suspects) == 1 else None,
+    }
+
+
+def judge(
+    history: History,
+    thresholds: Mapping[str, float] | None = None,
+    acceptances: Iterable[tuple[Acceptance, str]] = (),
+) -> Findings:
+    """`thresholds` are shares by name pattern; each acceptance has the commit that brought it."""
+
+    def smallest(name: str) -> float:
+        rules = reversed([*(thresholds or {}).items()])
+        return next((share for pattern, share in rules if matches(pattern, name)), SMALLEST)
+
+    changes, fits = list[Change](), dict[Series, Fitted]()
+    for track in history.tracks:
+        found, fitted = detect(track, smallest)
+        changes += [*found, *breakages(track)]
+        fits |= fitted
+    changes = confirm(changes, history, smallest)
+    for change in changes:
+        if change.is_open and CODE_VERSION in change.environment:
+            change.state, change.accepted_because = "accepted", "the benchmark's own code changed"
+    line = {commit.id: commit for commit in history.log.line}
+    for acceptance, arrival in acceptances:
+        anchor = line.get(acceptance.before or acceptance.commit)
+        accept(acceptance, anchor or (None if acceptance.before else line.get(arrival)), changes)
+    return Findings(history, grouped(changes, history), fits, smallest)

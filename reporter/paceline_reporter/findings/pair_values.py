@@ -1,0 +1,22 @@
+"""A pair's numbers in its series' own unit."""
+
+from paceline_collectors.results.format import Pair
+
+
+def _factor(pair: Pair, ratio: float) -> float:
+    return 1 / ratio if pair.head.direction() == "higher" else ratio
+
+
+def pair_values(pair: Pair) -> tuple[float | None, float | None]:
+    """`after` follows from the paired ratio: the two sides' own medians each hold their noise."""
+    before = pair.base.value()
+    if before is None or not pair.ratio:
+        return before, pair.head.value()
+    return before, before * _factor(pair, pair.ratio)
+
+
+def pair_interval(pair: Pair) -> tuple[float, float] | None:
+    if not pair.low or not pair.high:
+        return None
+    low, high = sorted(_factor(pair, ratio) - 1 for ratio in (pair.low, pair.high))
+    return low, high

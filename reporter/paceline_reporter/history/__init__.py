@@ -1,0 +1,1 @@
+"""Stored runs, as matrices in commit order."""

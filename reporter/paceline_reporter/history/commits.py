@@ -1,0 +1,64 @@
+"""What the reporter is told about commits."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from paceline_collectors.results.format import commit_label
+
+_PULL_REQUEST = re.compile(r"^Merge pull request #(\d+)|\(#(\d+)\)\s*$")
+
+
+class Place(StrEnum):
+    """Where a measured commit lies. Only those on the line are baselines."""
+
+    LINE = "on the first-parent line"
+    MERGED = "merged, off the first-parent line"
+    ELSEWHERE = "not in this branch's history"
+    DIRTY = "uncommitted edits"
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    date: datetime
+    subject: str = ""
+    tags: tuple[str, ...] = ()
+    place: Place = Place.LINE
+    # Its index in `GitLog.line`, if git knows it.
+    position: int | None = None
+
+    @property
+    def short(self) -> str:
+        return short(self.id)
+
+    @property
+    def is_hash(self) -> bool:
+        return bool(re.fullmatch(r"[0-9a-f]{7,64}", self.id))
+
+    @property
+    def key(self) -> str:
+        """Names it in the site's data and links."""
+        name = self.id[:10] if self.is_hash else self.id
+        return commit_label(name, dirty=self.place == Place.DIRTY)
+
+    @property
+    def pull_request(self) -> str:
+        found = _PULL_REQUEST.search(self.subject)
+        return found[1] or found[2] if found else ""
+
+
+def short(commit: str) -> str:
+    return commit[:8] if re.fullmatch(r"[0-9a-f]{12,}", commit) else commit
+
+
+@dataclass
+class GitLog:
+    """The branch's first-parent line, oldest first, and the measured ids that git knows."""
+
+    line: list[Commit] = field(default_factory=list)
+    known: dict[str, Commit] = field(default_factory=dict)
+    shallow: bool = False
+    # The repository's web page, if it has one.
+    url: str = ""

@@ -1,0 +1,168 @@
+"""Puts runs in commit order, one track per machine."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+import numpy as np
+
+from paceline_collectors.results.format import Case, Run
+
+from ..arrays import Array, quartiles, runs_of
+from . import readings
+from .commits import Commit, GitLog, Place
+from .readings import Readings, Series
+from .track import Track
+
+
+@dataclass
+class History:
+    tracks: list[Track]
+    log: GitLog
+    paired: list[Run]
+    # By machine name: when it last measured.
+    last_seen: dict[str, datetime]
+    unreadable: dict[str, str] = field(default_factory=dict)
+    # Commits that a shallow clone cannot place.
+    unplaced: int = 0
+
+    @property
+    def apart(self) -> list[Commit]:
+        """Measured commits that are not part of the history."""
+        return list(
+            {c.key: c for track in self.tracks for c in track.commits[track.on_line :]}.values()
+        )
+
+
+def build(runs: Iterable[Run], locate: Callable[[set[str]], GitLog]) -> History:
+    """`locate` is asked once, about all measured commits."""
+    table = readings.read(runs)
+    bases = {run.paired.base for run in table.paired if run.paired}
+    log = locate(bases | {run.commit for run in table.runs + table.paired})
+    _name_machines(table.series)
+    known = np.array([run.commit in log.known for run in table.runs], bool)
+    remarks = np.array([remark[:2] for remark in table.remarks], np.int32).reshape(-1, 2)
+    run = np.concatenate([table.columns["run"], remarks[:, 0]])
+    series = np.concatenate([table.columns["series"], remarks[:, 1]])
+    # A series that git knows nothing of is ordered by date.
+    by_git = np.bincount(series[known[run]], minlength=len(table.series)) > 0
+    groups = defaultdict(list)
+    for index, entry in sorted(enumerate(table.series), key=lambda item: _sorting(item[1])):
+        groups[entry.machine_name, bool(by_git[index])].append(index)
+    tracks, last_seen = [], dict[str, datetime]()
+    for (machine, in_git), members in sorted(groups.items()):
+        numbers = np.flatnonzero(np.bincount(run[np.isin(series, members)])).tolist()
+        tracks.append(_track(table, members, numbers, log if in_git else None))
+        seen = max(table.runs[number].moment for number in numbers)
+        last_seen[machine] = max(seen, last_seen.get(machine, seen))
+    unplaced = {
+        c.id for t in tracks for c in t.commits if c.position is None and _is_cut_off(c, log)
+    }
+    return History(tracks, log, table.paired, last_seen, unplaced=len(unplaced))
+
+
+def _sorting(series: Series) -> tuple[str, str, str]:
+    return series.name, series.unit, series.better
+
+
+def _is_cut_off(commit: Commit, log: GitLog) -> bool:
+    """Whether a shallow clone may simply end before this commit."""
+    looks_like_git = len(commit.id) in (40, 64) and commit.id not in log.known
+    return log.shallow and looks_like_git and bool(log.line) and commit.date <= log.line[0].date
+
+
+def _name_machines(series: list[Series]) -> None:
+    """A name that stands for several machines is shown with what tells them apart."""
+    namesakes = defaultdict(set)
+    for entry in series:
+        namesakes[entry.machine.label or entry.machine.hardware()].add(entry.machine)
+    names = {}
+    for name, machines in namesakes.items():
+        hardware, software = {m.hardware() for m in machines}, {m.software for m in machines}
+        for m in machines:
+            parts = [m.hardware()] if len(hardware) > 1 else []
+            if m.software and len(software) > 1:
+                parts.append(m.software)
+            names[m] = f"{name} ({', '.join(parts)})" if parts else name
+    for entry in series:
+        entry.machine_name = names[entry.machine]
+
+
+def _commit_of(run: Run, log: GitLog | None) -> Commit:
+    commit = (log and log.known.get(run.commit)) or Commit(run.commit, run.date)
+    if run.dirty:
+        return replace(commit, place=Place.DIRTY)
+    if log and run.commit not in log.known and not _is_cut_off(commit, log):
+        return replace(commit, place=Place.ELSEWHERE)
+    return commit
+
+
+def _order(table: Readings, numbers: list[int], log: GitLog | None) -> tuple[list[Commit], Array]:
+    """The commits of these runs in order, and each run's row."""
+    keys, commits = {}, dict[tuple[str, bool], Commit]()
+    # Equal dates fall back on the order of measuring; a commit keeps its earliest date.
+    for number in sorted(numbers, key=lambda n: (table.runs[n].date, table.runs[n].moment)):
+        commit = _commit_of(table.runs[number], log)
+        keys[number] = key = (commit.id, table.runs[number].dirty)
+        commits.setdefault(key, commit)
+
+    def rank(commit: Commit) -> tuple[bool, int]:
+        apart = commit.place != Place.LINE
+        return apart, -1 if apart or commit.position is None else commit.position
+
+    ordered = sorted(commits, key=lambda key: rank(commits[key]))
+    rows = {key: row for row, key in enumerate(ordered)}
+    row_of_run = np.full(len(table.runs), -1)
+    row_of_run[list(keys)] = [rows[key] for key in keys.values()]
+    return [commits[key] for key in ordered], row_of_run
+
+
+def _track(table: Readings, members: list[int], numbers: list[int], log: GitLog | None) -> Track:
+    commits, row_of_run = _order(table, numbers, log)
+    column_of = np.full(len(table.series), -1)
+    column_of[members] = np.arange(len(members))
+    shape, data = (len(commits), len(members)), table.columns
+    age = np.argsort(np.argsort([run.moment.timestamp() for run in table.runs], kind="stable"))
+
+    chosen = np.flatnonzero(column_of[data["series"]] >= 0)
+    run = data["run"][chosen]
+    cell = row_of_run[run] * shape[1] + column_of[data["series"][chosen]]
+    by_cell = np.argsort(cell * len(age) + age[run], kind="stable")
+    order, cell = chosen[by_cell], cell[by_cell]
+    first, count = runs_of(cell)
+
+    def matrix(values: Array, gap: float = np.nan) -> Array:
+        full = np.full(shape[0] * shape[1], gap, values.dtype)
+        full[cell[first]] = values
+        return full.reshape(shape)
+
+    # The process is the unit of replication: a point is the median of the processes' medians.
+    below, value, above = quartiles(data["value"][order], count)
+    low = np.minimum(below, quartiles(data["low"][order], count)[1])
+    high = np.maximum(above, quartiles(data["high"][order], count)[1])
+    memory = data["memory"][order[first + count - 1]]
+    counts = matrix(count.astype(np.int32), 0)
+
+    remarks: dict[int, dict[int, Case]] = defaultdict(dict)
+    own = [remark for remark in table.remarks if column_of[remark[1]] >= 0]
+    for number, series, case in sorted(own, key=lambda remark: age[remark[0]]):
+        row, column = int(row_of_run[number]), int(column_of[series])
+        if case.status == "ok" or not counts[row, column]:  # a success outweighs a failed try
+            remarks[column][row] = case
+    return Track(
+        machine=table.series[members[0]].machine_name,
+        by_git=log is not None,
+        commits=commits,
+        on_line=sum(commit.place == Place.LINE for commit in commits),
+        series=[table.series[index] for index in members],
+        value=matrix(value),
+        low=matrix(low),
+        high=matrix(high),
+        memory=matrix(np.where(memory > 0, memory, np.nan)),
+        remarks=dict(remarks),
+        _source=table,
+        _order=order,
+        _first=matrix(first, 0),
+        _count=counts,
+    )

@@ -1,0 +1,168 @@
+"""Turns runs into flat arrays, one run at a time, so that memory holds numbers and not objects."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from paceline_collectors.results.format import (
+    Better,
+    Case,
+    Invalid,
+    Machine,
+    Run,
+    Setup,
+    series_name,
+)
+
+from ..arrays import Array, quartiles
+
+# Cases held as objects before they become arrays: enough to amortise NumPy's calls.
+_BATCH = 20_000
+# Seconds. A rate over less would overflow.
+_NO_TIME = 1e-15
+_identity = attrgetter("name", "params", "version", "setup", "unit", "better", "work")
+
+
+@dataclass(eq=False)
+class Series:
+    name: str
+    machine: Machine
+    unit: str
+    better: Better
+    # A case of the series, without its samples: for its workload, parameters and version.
+    case: Case
+    setup: Setup
+    source: str
+    # What outputs call the machine; `history` sets it.
+    machine_name: str = ""
+
+    @cached_property
+    def id(self) -> str:
+        """Lasts from report to report, and is safe as a file name."""
+        identity = msgspec.json.encode((self.machine, self.name, self.unit, self.better))
+        return hashlib.sha256(identity).hexdigest()[:12]
+
+
+@dataclass
+class Readings:
+    """One row per process of each measured case."""
+
+    series: list[Series] = field(default_factory=list)
+    # Without their cases.
+    runs: list[Run] = field(default_factory=list)
+    paired: list[Run] = field(default_factory=list)
+    # Run, series and case, for cases that did not run or that carry a check or notes.
+    remarks: list[tuple[int, int, Case]] = field(default_factory=list)
+    columns: dict[str, Array] = field(default_factory=dict)
+
+
+def read(runs: Iterable[Run]) -> Readings:
+    reader = _Reader()
+    for run in runs:
+        reader.add(run)
+    return reader.finish()
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self._out = Readings()
+        self._index: dict[tuple[Any, ...], int] = {}
+        self._last: tuple[object, list[int]] = (None, [])
+        self._cases: list[Case] = []
+        self._series: list[int] = []
+        self._runs: list[int] = []
+        self._batches: list[dict[str, Array]] = []
+
+    def add(self, run: Run) -> None:
+        if run.paired:
+            self._out.paired.append(run)
+            return
+        number, cases = len(self._out.runs), run.cases
+        # Most runs hold the same series as the one before.
+        shape = run.machine, run.setups, list(map(_identity, cases))
+        if shape != self._last[0]:
+            self._last = shape, [self._series_of(run, case) for case in cases]
+        series = self._last[1]
+        self._out.runs.append(msgspec.structs.replace(run, cases=[]))
+        self._out.remarks += [
+            (number, index, _remark(case))
+            for index, case in zip(series, cases, strict=True)
+            if not (_has_samples(case) if case.work else any(case.samples))
+            or case.status != "ok"
+            or case.check
+            or case.notes
+            or case.counters
+        ]
+        self._cases += cases
+        self._series += series
+        self._runs += [number] * len(cases)
+        if len(self._cases) >= _BATCH:
+            self._flush()
+
+    def _series_of(self, run: Run, case: Case) -> int:
+        setup = run.setup_of(case)
+        name = series_name(case, setup)
+        key = (run.machine, name, case.unit, case.direction())
+        if key not in self._index:
+            self._index[key] = len(self._out.series)
+            bare = msgspec.structs.replace(case, samples=[])
+            self._out.series.append(
+                Series(name, run.machine, case.unit, case.direction(), bare, setup, run.source)
+            )
+        return self._index[key]
+
+    def _flush(self) -> None:
+        cases = self._cases
+        by_case = [case.samples for case in cases]
+        groups = list(chain.from_iterable(by_case))
+        sizes = np.fromiter(map(len, groups), int, len(groups))
+        owner = np.repeat(np.arange(len(cases)), np.fromiter(map(len, by_case), int, len(cases)))
+        samples = np.fromiter(chain.from_iterable(groups), float, int(sizes.sum()))
+        work = np.repeat(np.array([case.work or 0 for case in cases])[owner], sizes)
+        np.divide(work, samples, out=samples, where=(work > 0) & (samples > 0))
+        kept = np.array([case.status == "ok" for case in cases], bool)[owner] & (sizes > 0)
+        if not kept.all():
+            samples, sizes, owner = samples[np.repeat(kept, sizes)], sizes[kept], owner[kept]
+        low, value, high = quartiles(samples, sizes)
+        self._batches.append(
+            {
+                "run": np.array(self._runs, np.int32)[owner],
+                "series": np.array(self._series, np.int32)[owner],
+                "setup": np.array([case.setup for case in cases], np.int32)[owner],
+                "memory": np.array([case.memory for case in cases], float)[owner],
+                "value": value,
+                "low": low,
+                "high": high,
+                "size": sizes,
+                "samples": samples,
+            }
+        )
+        self._cases, self._series, self._runs = [], [], []
+
+    def finish(self) -> Readings:
+        self._flush()
+        columns = self._out.columns
+        for name in list(self._batches[0]):
+            columns[name] = np.concatenate([batch.pop(name) for batch in self._batches])
+        columns["start"] = np.cumsum(columns["size"]) - columns["size"]
+        return self._out
+
+
+def _has_samples(case: Case) -> bool:
+    """Empties a rate's samples if one of them is no time."""
+    if case.work and any(min(group, default=1) < _NO_TIME for group in case.samples):
+        case.samples = []
+    return any(case.samples)
+
+
+def _remark(case: Case) -> Case:
+    if case.status == "ok" and not any(case.samples):
+        return msgspec.structs.replace(case, status="failed", reason=Invalid.NO_SAMPLES)
+    return msgspec.structs.replace(case, samples=[])

@@ -1,0 +1,114 @@
+"""One machine's series, as matrices of commits by series."""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from paceline_collectors.results.format import Case
+
+from ..arrays import Array
+from .commits import Commit
+from .readings import Readings, Series
+
+
+@dataclass(eq=False)
+class Track:
+    """The series of one machine that share an order of commits. Gaps are NaN.
+
+    The first `on_line` commits are the history; the rest are shown apart and are never baselines.
+    """
+
+    machine: str
+    by_git: bool
+    commits: list[Commit]
+    on_line: int
+    series: list[Series]
+    value: Array
+    # The quartiles of a point's samples.
+    low: Array
+    high: Array
+    memory: Array
+    # By column, then row: cases that did not run, or that carry a check or notes.
+    remarks: dict[int, dict[int, Case]]
+    _source: Readings
+    # A point's readings are _order[_first : _first + _count], oldest run first.
+    _order: Array
+    _first: Array
+    _count: Array
+
+    def point(self, row: int | None, column: int) -> float | None:
+        measured = row is not None and self._count[row, column]
+        return float(self.value[row, column]) if measured else None
+
+    def samples(self, row: int, column: int) -> Array:
+        table, first = self._source.columns, self._first[row, column]
+        members = self._order[first : first + self._count[row, column]]
+        spans = zip(table["start"][members], table["size"][members], strict=True)
+        return np.concatenate([np.empty(0), *(table["samples"][a : a + n] for a, n in spans)])
+
+    def _of_newest_reading(self, name: str) -> Array:
+        newest = np.append(self._source.columns[name][self._order], -1)
+        return np.where(self._count > 0, newest[self._first + self._count - 1], -1)
+
+    @cached_property
+    def _environments(self) -> tuple[Array, list[dict[str, str]]]:
+        distinct: dict[tuple[tuple[str, str], ...], int] = {(): 0}
+        runs = self._source.runs
+        numbers = [
+            distinct.setdefault(tuple(environment.items()), len(distinct))
+            for run in runs
+            for environment in [setup.environment for setup in run.setups] or [{}]
+        ]
+        offsets = np.cumsum([0, *(len(run.setups) or 1 for run in runs)])
+        flat = offsets[self._of_newest_reading("run")] + self._of_newest_reading("setup")
+        return np.where(self._count > 0, np.array(numbers)[flat], 0), [dict(d) for d in distinct]
+
+    def environment(self, row: int, column: int) -> dict[str, str]:
+        numbers, environments = self._environments
+        return environments[int(numbers[row, column])]
+
+    def circumstances(self, row: int, column: int) -> dict[str, str]:
+        """The environment, and the case's own notes."""
+        remark = self.remarks.get(column, {}).get(row)
+        return self.environment(row, column) | (remark.notes if remark else {})
+
+    @cached_property
+    def _rows_by_id(self) -> dict[str, int]:
+        return {commit.id: row for row, commit in enumerate(self.commits[: self.on_line])}
+
+    def row_of(self, commit: str) -> int | None:
+        return self._rows_by_id.get(commit)
+
+    def row_at(self, commit: Commit) -> int | None:
+        """The first row of the history that includes a commit of the branch."""
+        if commit.position is None:
+            return None
+        row = bisect_left(
+            self.commits,
+            commit.position,
+            hi=self.on_line,
+            key=lambda c: -1 if c.position is None else c.position,
+        )
+        return row if row < self.on_line else None
+
+    def environment_steps(self, column: int) -> list[tuple[int, int]]:
+        """Pairs of neighbouring points between which the environment changed."""
+        rows = self.rows(column)
+        moved = np.flatnonzero(np.diff(self._environments[0][rows, column]))
+        return [(int(rows[i]), int(rows[i + 1])) for i in moved]
+
+    def rows(self, column: int) -> Array:
+        """The rows of the history at which the series has a value."""
+        return np.flatnonzero(self._count[: self.on_line, column])
+
+    @property
+    def has_hosts(self) -> bool:
+        """Whether the results tell several anonymous machines apart."""
+        return len({run.host for run in self._source.runs}) > 1
+
+    def hosts(self) -> Array:
+        """A number per point for the anonymous machine that ran it."""
+        numbers = np.unique([run.host for run in self._source.runs], return_inverse=True)[1]
+        return np.asarray(numbers[self._of_newest_reading("run")])

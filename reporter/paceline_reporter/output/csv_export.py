@@ -1,0 +1,42 @@
+"""The history as CSV."""
+
+import csv
+import io
+from collections.abc import Iterator
+
+import numpy as np
+
+from paceline_collectors.results.format import CSV_COLUMNS, FORMULA_START, commit_label
+
+from ..history.commits import Commit, Place
+from ..history.ordering import History
+from ..history.readings import Series
+
+
+def _cells(*texts: str) -> str:
+    """Text cells, quoted, and behind an apostrophe where a spreadsheet would compute them."""
+    line = io.StringIO()
+    csv.writer(line).writerow(f"'{text}" if FORMULA_START.match(text) else text for text in texts)
+    return line.getvalue().removesuffix("\r\n")
+
+
+def commit_cells(commit: Commit) -> str:
+    label = commit_label(commit.id, dirty=commit.place == Place.DIRTY)
+    return _cells(label, commit.date.isoformat())
+
+
+def series_cells(series: Series) -> tuple[str, str]:
+    """The cells before the value, and those after it."""
+    return _cells(series.machine_name, series.name), _cells(series.unit, series.better)
+
+
+def lines(history: History) -> Iterator[str]:
+    yield ",".join(CSV_COLUMNS) + "\n"
+    for track in history.tracks:
+        around = [series_cells(series) for series in track.series]
+        for commit, values in zip(track.commits, track.value, strict=True):
+            start, columns = commit_cells(commit), np.flatnonzero(~np.isnan(values))
+            yield "".join(
+                f"{start},{around[column][0]},{value!r},{around[column][1]}\n"
+                for column, value in zip(columns.tolist(), values[columns].tolist(), strict=True)
+            )

@@ -1,0 +1,145 @@
+"""Comparisons and findings as GitHub's Markdown."""
+
+import re
+import shlex
+from collections.abc import Callable, Iterable
+
+from paceline_collectors.errors import ExitCode
+from paceline_collectors.patterns import printable
+
+from ..findings.comparison import Comparison, Result, operator_lines
+from ..findings.grouping import Finding
+from ..quantities import counted
+
+# GitHub refuses a longer comment.
+COMMENT_LIMIT = 65_536
+_ICONS = {
+    ExitCode.FINE: "✅",
+    ExitCode.REGRESSION: "🔴",
+    ExitCode.FAILED: "❌",
+    ExitCode.NO_VERDICT: "⚠️",
+}
+_TABLE = "| Series | Verdict | Change | Interval | Before | After |\n|---|---|---|---|--:|--:|"
+_PRESSING = ("regression", "failed", "inconclusive", "accepted")
+# Characters of one name or note, so that no single one fills the comment.
+_MAX_TEXT = 300
+# Cases that get their notes shown, and operators per case: a reviewer reads no more.
+_DETAILED, _OPERATORS = 10, 3
+# Bytes kept free for table headers and the closing lines.
+_ROOM = 1000
+# Characters of an `accept` command besides its series' names.
+_ACCEPT_WORDS = 60
+
+# A series' page on the site, if it has one.
+Link = Callable[[Result], str]
+
+
+def code(text: str) -> str:
+    """Users' text. In a code span it is no markup, and mentions nobody."""
+    text = printable(text, " ").replace("\n", " ").replace("\t", " ")
+    text = text if len(text) <= _MAX_TEXT else text[: _MAX_TEXT - 1] + "…"
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    return f"{fence} {text} {fence}" if "`" in text or not text.strip() else f"`{text}`"
+
+
+def _cell(text: str) -> str:
+    return code(text).replace("|", "\\|")
+
+
+def _quantity(text: str) -> str:
+    """A unit can be users' text too."""
+    return text if re.fullmatch(r"[-–\d.,e+]+( [A-Za-zµ]+(/s)?)?", text) else _cell(text)
+
+
+def _row(result: Result, link: Link) -> str:
+    name = f"[{_cell(result.series)}]({url})" if (url := link(result)) else _cell(result.series)
+    verdict = "wrong output" if result.is_wrong else result.status
+    if result.pair.output_difference and not result.is_wrong:
+        verdict += ", other output"
+    cells = (name, verdict, result.headline, result.bounds, *map(_quantity, result.values))
+    return f"| {' | '.join(cells)} |"
+
+
+def _details(result: Result) -> list[str]:
+    lines = [f"  - {code(name)}: {text}" for name, text in operator_lines(result.pair)[:_OPERATORS]]
+    lines += [f"  - {code(note)}" for note in result.notes]
+    return [f"- {code(result.series)}", *lines] if lines else []
+
+
+def _fitting(lines: Iterable[str], room: int) -> list[str]:
+    kept = []
+    for line in lines:
+        room -= len(line.encode()) + 1
+        if room < 0:
+            break
+        kept.append(line)
+    return kept
+
+
+def comparison(
+    found: Comparison, site: str = "", link: Link = lambda _: "", limit: int = COMMENT_LIMIT
+) -> str:
+    """The verdict, then what needs attention, worst first; the rest folded."""
+    pressing = [r for r in found.results if r.status in _PRESSING or r.pair.output_difference]
+    rest = [r for r in found.results if r.status not in _PRESSING and not r.pair.output_difference]
+    top = [f"### {_ICONS[found.exit_code]} Paceline: {found.status}", "", code(found.subject), ""]
+    notable = [result for result in pressing + rest if result.status != "unchanged" or result.notes]
+    details = [line for result in notable[:_DETAILED] for line in _details(result)]
+    end = _accept_hint([result for result in pressing if result.status == "regression"])
+    if site:
+        end.append(f"[History and charts]({site})")
+    details = _fitting(details, limit // 4)
+    room = limit - _ROOM - len("\n".join(top + details + end).encode())
+    first = _fitting((_row(result, link) for result in pressing), room)
+    room -= len("\n".join(first).encode())
+    folded = (
+        _fitting((_row(result, link) for result in rest), room)
+        if len(first) == len(pressing)
+        else []
+    )
+    lines = [*top, _TABLE, *first, ""] if first else top
+    if details:
+        lines += [*details, ""]
+    if folded:
+        lines += [f"<details><summary>{counted(len(folded), 'other case')}</summary>", ""]
+        lines += [_TABLE, *folded, "", "</details>", ""]
+    if left_out := len(found.results) - len(first) - len(folded):
+        lines += [f"{counted(left_out, 'more case')} did not fit here.", ""]
+    return "\n".join(lines + end).rstrip() + "\n"
+
+
+def _accept_hint(regressions: list[Result]) -> list[str]:
+    timed = [result for result in regressions if not result.is_wrong]
+    names = shlex.join(result.series for result in timed)
+    if not timed:
+        return []
+    if len(names) > _MAX_TEXT - _ACCEPT_WORDS:
+        return ["If it is intended, run `paceline compare` and `paceline accept`.", ""]
+    size = max(abs(result.share or 0) for result in timed) * 100
+    command = f'paceline accept --size {size:.0f} --reason "why" -- {names}'
+    return [f"If it is intended, run {code(command)} and commit the file.", ""]
+
+
+def finding(found: Finding, page: str = "") -> str:
+    cells = (
+        (_cell(c.name), c.headline, _cell(c.detail), c.bounds, _cell(c.series.machine_name))
+        for c in found.changes
+    )
+    rows = [f"| {' | '.join(row)} |" for row in cells]
+    shown = _fitting(rows, COMMENT_LIMIT // 2)
+    lines = [
+        f"Commits: {code(found.blame)}",
+        "",
+        "| Series | Change | Values | Interval | Machine |",
+    ]
+    lines += ["| --- | --- | --- | --- | --- |", *shown, ""]
+    if shown != rows:
+        lines += [f"{len(rows) - len(shown):,} more series did not fit here.", ""]
+    if found.worst.pair:
+        lines += [f"- {code(name)}: {text}" for name, text in operator_lines(found.worst.pair)]
+    for name, (before, after) in list(found.environment.items())[:_DETAILED]:
+        lines.append(f"- Also changed: {code(f'{name} {before} → {after}')}")
+    lines += ["", f'If it is intended: `paceline accept {found.id} --reason "why"`']
+    if page:
+        lines += ["", f"[Charts]({page})"]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,158 @@
+"""Results and findings for people at a terminal."""
+
+import sys
+import textwrap
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from paceline_collectors.errors import ExitCode
+from paceline_collectors.patterns import printable
+from paceline_collectors.results.format import Case, Setup, series_name
+
+from ..findings.comparison import Comparison, operator_lines
+from ..quantities import counted, percent, quantity
+
+if TYPE_CHECKING:  # findings load NumPy, which `run` and `compare` do without
+    from ..findings.grouping import Finding
+    from ..findings.judging import Findings
+
+_STYLES = {
+    "regression": "bold red",
+    "failed": "red",
+    "inconclusive": "yellow",
+    "improvement": "green",
+}
+_STYLES |= {"open": "bold red", "unconfirmed": "bold yellow", "confirmed": "green"}
+# What fits a screen; --json has the rest.
+_SERIES_SHOWN, _SETTLED_SHOWN, _OPERATORS_SHOWN = 8, 10, 3
+# A log file or a mail has no width to wrap names at.
+_UNWRAPPED = 400
+
+
+def plain(text: str, style: str = "") -> Text:
+    """Users' text, which can hold neither markup nor escape sequences."""
+    return Text(printable(text), style)
+
+
+def console() -> Console:
+    return Console(highlight=False, width=None if sys.stdout.isatty() else _UNWRAPPED)
+
+
+def table(*headers: str, right: tuple[str, ...] = ()) -> Table:
+    columns = [
+        Column(
+            name,
+            justify="right" if name in right else "left",
+            no_wrap=name in right,
+            overflow="fold",
+        )
+        for name in headers
+    ]
+    return Table(*columns, box=None, pad_edge=False, header_style="dim")
+
+
+def show_cases(cases: Iterable[tuple[str, Case, Setup]]) -> None:
+    """What a run measured, as commit, case and setup."""
+    out = console()
+    rows = table(
+        "commit", "series", "median", "spread", "memory", "", right=("median", "spread", "memory")
+    )
+    reasons: dict[str, list[str]] = {}
+    for commit, case, setup in cases:
+        name = series_name(case, setup)
+        if case.status != "ok":
+            rows.add_row(commit, plain(name), "", "", "", plain(case.status, "red"))
+            reasons.setdefault(case.reason, []).append(f"{name} at {commit}")
+            continue
+        values, value = case.process_values(), case.value()
+        spread = (max(values) - min(values)) / 2 / abs(value) if value else None
+        wrong = case.is_wrong
+        if case.check and wrong:
+            reasons.setdefault(f"wrong output: {case.check.reason}", []).append(name)
+        rows.add_row(
+            commit,
+            plain(name),
+            plain(quantity(value, case.unit), "bold"),
+            f"±{percent(spread, signed=False)}" if len(values) > 1 else "",
+            quantity(case.memory, "B") if case.memory else "",
+            plain("wrong output", "red") if wrong else "checked" if case.check else "",
+        )
+    out.print(rows)
+    for reason, names in reasons.items():
+        others = f" and {len(names) - 1} more" if len(names) > 1 else ""
+        out.print(plain(f"\n{names[0]}{others}:", "bold"), plain(reason), sep="\n")
+
+
+def show_findings(findings: "Findings") -> None:
+    out = console()
+    out.print(
+        plain(findings.status, "bold red" if findings.exit_code is ExitCode.REGRESSION else "bold")
+    )
+    pressing = [finding for finding in findings.items if finding.worst.is_open]
+    settled = [f for f in findings.items if not f.worst.is_open and f.worst.state != "cleared"]
+    settled.sort(key=lambda finding: finding.worst.commit.date, reverse=True)
+    several_machines = len(findings.history.last_seen) > 1
+    lines = [
+        line
+        for finding in pressing + settled[:_SETTLED_SHOWN]
+        for line in _describe(finding, several_machines)
+    ]
+    if lines:
+        out.print(Text("\n").join(lines), soft_wrap=True)
+    if len(settled) > _SETTLED_SHOWN:
+        older = counted(len(settled) - _SETTLED_SHOWN, "older, settled finding")
+        out.print(f"\n{older} left out; `paceline check --json` lists all.")
+
+
+def _describe(finding: "Finding", with_machine: bool) -> Iterable[Text]:
+    worst = finding.worst
+    title = f"\n{worst.status} {worst.kind} {finding.id}"
+    yield plain(title, _STYLES.get(worst.status, "bold")) + plain(f"  {finding.blame}")
+    for change in finding.changes[:_SERIES_SHOWN]:
+        notes = [change.bounds] if change.bounds else []
+        if with_machine:
+            notes.append(change.series.machine_name)
+        if change.status != worst.status:
+            notes.append(change.status)
+        line = f"  {change.name}: {change.headline}, {change.detail}"
+        yield plain(f"{line} ({'; '.join(notes)})" if notes else line)
+    if len(finding.changes) > _SERIES_SHOWN:
+        yield plain(f"  and {len(finding.changes) - _SERIES_SHOWN} more series")
+    for name, text in operator_lines(worst.pair)[:_OPERATORS_SHOWN] if worst.pair else []:
+        yield plain(f"  operator {name}: {text}")
+    for name, (before, after) in finding.environment.items():
+        yield plain(f"  also changed: {name} {before} → {after}")
+    if worst.accepted_because:
+        yield plain(f"  reason: {worst.accepted_because}")
+
+
+def show_comparison(comparison: Comparison) -> None:
+    out = console()
+    rows = table(
+        "series", "verdict", "change", "interval", "before", "after", right=("before", "after")
+    )
+    for result in comparison.results:
+        verdict = plain(result.status, _STYLES.get(result.status, ""))
+        rows.add_row(
+            plain(result.series),
+            verdict,
+            result.headline,
+            result.bounds,
+            *map(plain, result.values),
+        )
+    out.print(rows)
+    for result in comparison.results:
+        lines = [f"{name}: {text}" for name, text in operator_lines(result.pair)] + result.notes
+        if lines:
+            profiler = (
+                f"  ({result.pair.profile.profiler})"
+                if operator_lines(result.pair) and result.pair.profile
+                else ""
+            )
+            out.print(plain(f"\n{result.series}", "bold") + plain(profiler, "dim"))
+            out.print(plain(textwrap.indent("\n".join(lines), "  ")), soft_wrap=True)
+    out.print(plain(f"\n{comparison.status}", "bold"), plain(comparison.subject, "dim"), sep="\n")

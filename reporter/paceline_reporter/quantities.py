@@ -1,0 +1,67 @@
+"""How numbers read, the same in every output."""
+
+import math
+from functools import cache
+
+_TIME = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
+_BYTES = ((1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1.0, "B"))
+
+
+@cache
+def _ladder(unit: str) -> tuple[tuple[float, str], ...]:
+    if unit == "B/s":
+        return tuple((size, f"{name}/s") for size, name in _BYTES)
+    return {"s": _TIME, "B": _BYTES}.get(unit, ((1.0, unit),))
+
+
+def scale_for(value: float, unit: str) -> tuple[float, str]:
+    """The size and name of the unit in which `value` reads best."""
+    ladder = _ladder(unit)
+    size_of_value = abs(value) or 1
+    return next((step for step in ladder if size_of_value >= step[0] * 0.9995), ladder[-1])
+
+
+def number(value: float) -> str:
+    if value and 1e-3 <= abs(value) < 1e15:
+        decimals = max(0, 2 - math.floor(math.log10(abs(float(f"{value:.3g}")))))
+        return f"{value:,.{decimals}f}"
+    return f"{value:.3g}"
+
+
+def quantity(value: float | None, unit: str) -> str:
+    if value is None or not math.isfinite(value):
+        return "–"
+    size, name = scale_for(value, unit)
+    return f"{number(value / size)} {name}".rstrip()
+
+
+def relative(before: float | None, after: float | None) -> float | None:
+    """The change as a share of `before`; None where that has no meaning."""
+    if before is None or after is None or not before:
+        return None
+    share = (after - before) / abs(before)
+    return share if math.isfinite(share) else None
+
+
+def percent(share: float | None, *, signed: bool = True) -> str:
+    if share is None:
+        return "–"
+    digits = f"{abs(share) * 100:,.{1 if abs(share) < 0.0995 else 0}f}%"
+    return ("−" if share < 0 else "+") + digits if signed else digits
+
+
+def movement(before: float, after: float, unit: str, *, worse: bool) -> str:
+    """For example `10% slower`."""
+    if unit == "s" or unit.endswith("/s"):
+        word = "slower" if worse else "faster"
+    elif unit == "B":
+        word = "larger" if after > before else "smaller"
+    else:
+        word = "worse" if worse else "better"
+    share = relative(before, after)
+    return word if share is None else f"{percent(share, signed=False)} {word}"
+
+
+def counted(count: int, noun: str) -> str:
+    plural = noun if count == 1 or noun.endswith("series") else f"{noun}s"
+    return f"{count:,} {plural}"

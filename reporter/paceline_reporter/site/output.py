@@ -1,0 +1,65 @@
+"""Writes a site into a folder that may hold other people's files."""
+
+import json
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from paceline_collectors.errors import InputError
+from paceline_collectors.results.format import SITE_MANIFEST
+
+_STAGING = ".paceline-staging"
+
+
+def owned(manifest: bytes) -> set[str]:
+    """The names in a manifest, less any that lead out of the folder."""
+    try:
+        names = [name for name in json.loads(manifest) if isinstance(name, str)]
+    except (ValueError, TypeError):
+        return set()
+    return {name for name in names if not name.startswith("/") and ".." not in name.split("/")}
+
+
+def owned_in(folder: Path) -> set[str]:
+    manifest = folder / SITE_MANIFEST
+    return owned(manifest.read_bytes()) if manifest.exists() else set()
+
+
+def write(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
+    """Stages every changed file before it moves any, so that a failure leaves the last site."""
+    staging, manifest = folder / _STAGING, folder / SITE_MANIFEST
+    shutil.rmtree(staging, ignore_errors=True)
+    staging.mkdir(parents=True)
+    before = owned_in(folder)
+    names: set[str] = set()
+    new: list[tuple[Path, Path]] = []
+    changed: list[tuple[Path, Path]] = []
+
+    def record(listed: set[str]) -> None:
+        (staging / SITE_MANIFEST).write_text(json.dumps(sorted(listed), indent=0))
+        (staging / SITE_MANIFEST).replace(manifest)
+
+    try:
+        for name, data in files:
+            target, staged = folder / name, staging / str(len(names))
+            exists = target.exists()
+            names.add(name)
+            if exists and target.read_bytes() == data:
+                continue
+            if exists and name not in before:
+                raise InputError(f"{target} is not Paceline's; choose another --out folder")
+            staged.write_bytes(data)
+            (changed if exists else new).append((staged, target))
+        record(before | names)
+        for parent in {target.parent for _, target in new}:
+            parent.mkdir(parents=True, exist_ok=True)
+        # New pages first, so that no page ever links to a missing one.
+        for staged, target in new + changed:
+            staged.replace(target)
+        inside = folder.resolve()
+        for name in before - names:
+            if (folder / name).parent.resolve().is_relative_to(inside):
+                (folder / name).unlink(missing_ok=True)
+        record(names)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)

@@ -1,0 +1,6 @@
+"""Paceline finds the commit that made an ML workload slower."""
+
+from paceline_collectors.api import Step, agree, workload
+
+__version__ = "0.1.0"
+__all__ = ["Step", "agree", "workload"]

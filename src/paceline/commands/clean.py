@@ -1,0 +1,12 @@
+"""`paceline clean`"""
+
+from paceline.messages import say
+from paceline_collectors.builds import cache
+from paceline_collectors.errors import ExitCode
+from paceline_reporter.quantities import quantity
+
+
+def main() -> ExitCode:
+    folder = cache.location()
+    say(f"Freed {quantity(cache.trim(folder, limit=0), 'B')} in {folder}")
+    return ExitCode.FINE

@@ -1,0 +1,86 @@
+"""`paceline compare`"""
+
+import re
+from pathlib import Path
+
+from paceline import acceptance_files
+from paceline.messages import print_json, progress, say
+from paceline.workspace import find_workspace
+from paceline_collectors.builds import cache
+from paceline_collectors.builds.git import Git
+from paceline_collectors.compare import schedule
+from paceline_collectors.errors import ExitCode, InputError
+from paceline_collectors.project import Project, Revision
+from paceline_collectors.results import store
+from paceline_reporter.findings.comparison import Comparison, with_acceptances
+
+
+def main(
+    base: str | None,
+    head: str | None,
+    workloads: tuple[str, ...],
+    devices: tuple[str, ...],
+    quick: bool,
+    machine: str,
+    budget: float | None,
+    save: Path | None,
+    as_json: bool,
+    markdown: bool,
+) -> ExitCode:
+    workspace = find_workspace()
+    project = workspace.project(workloads, devices, quick=quick, label=machine)
+    old, new = _revisions(project, base or _base_of_pull_request(Git(project.repository)), head)
+    acceptances = acceptance_files.brought_since(workspace, old.commit)
+    say(f"Comparing {new} against {old}")
+    with progress() as bar:
+        run = schedule.compare(project, old, new, bar, budget or schedule.DEFAULT_BUDGET)
+    comparison = Comparison(with_acceptances(run, acceptances))
+    store.save(save or project.results, comparison.run)
+    cache.keep_bounded(project.cache)
+    if as_json:
+        print_json(comparison.as_json())
+    elif markdown:
+        from paceline_reporter.output import markdown as forms
+
+        print(forms.comparison(comparison), end="")
+    else:
+        from paceline_reporter.output.terminal import show_comparison
+
+        show_comparison(comparison)
+    return comparison.exit_code
+
+
+def _base_of_pull_request(git: Git) -> str:
+    from paceline.github import actions
+
+    base, head = (actions.event("pull_request", side, "sha") for side in ("base", "head"))
+    if not isinstance(base, str) or not re.fullmatch(r"[0-9a-f]{40,64}", base):
+        raise InputError("name a BASE to compare with, such as main")
+    # On GitHub's test merge, the base's tip of that moment is the first parent.
+    parents = git.parents("HEAD")
+    is_test_merge = parents[1:] == [head]
+    base = parents[0] if is_test_merge else base
+    if not git.find(base) or not is_test_merge:
+        git.deepen()
+        git.maybe("fetch", "-q", "origin", base)
+    return base if is_test_merge else git.maybe("merge-base", base, "HEAD") or base
+
+
+def _revisions(project: Project, base: str, head: str | None) -> tuple[Revision, Revision]:
+    git = Git(project.repository)
+    if head is None and ".." in base:
+        base, head = base.replace("...", "..").split("..", 1)
+    git.deepen_for(base)
+    new = Revision(git.resolve(head)) if head else project.working_tree()
+    if not git.find(base) and git.find(f"origin/{base}"):
+        base = f"origin/{base}"
+    old = git.resolve(base)
+    name = git.maybe("rev-parse", "--symbolic-full-name", "--verify", "-q", base) or ""
+    if base != "HEAD" and name.startswith(("refs/heads/", "refs/remotes/")):
+        if not git.maybe("merge-base", old, new.commit):
+            git.deepen()
+        if not (fork := git.maybe("merge-base", old, new.commit)):
+            hint = "; run `git fetch --unshallow`" if git.is_shallow() else ""
+            raise InputError(f"{base} shares no history with the head{hint}")
+        old = fork
+    return Revision(old), new

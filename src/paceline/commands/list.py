@@ -1,0 +1,35 @@
+"""`paceline list`"""
+
+from paceline.workspace import DEFAULT_FILE, find_workspace
+from paceline_collectors import backends
+from paceline_collectors.builds import slots
+from paceline_collectors.errors import ExitCode
+from paceline_collectors.measure import discovery
+from paceline_collectors.project import BUILT_INS, Project
+from paceline_reporter.output.terminal import console, plain, table
+
+
+def main(quick: bool) -> ExitCode:
+    workspace, out = find_workspace(), console()
+    failed = False
+    if workspace.repository and (workspace.sources() or workspace.config.commands):
+        project = workspace.project(quick=quick)
+        with slots.prepared(project, project.working_tree()) as build:
+            jobs = discovery.discover(build)
+            probes = discovery.probe(build, backends.targets())
+        cases = table("series", "unit", "")
+        for job in jobs:
+            cases.add_row(plain(job.series), plain(job.case.unit), plain(job.case.reason, "red"))
+        out.print(cases, "")
+        failed = any(job.is_stand_in for job in jobs)
+    else:
+        bare = Project(workspace.root, workspace.root)
+        probes = discovery.probe(slots.Build(bare, workspace.root, None), backends.targets())
+        out.print(f"No workloads here: write {DEFAULT_FILE}, or name a built-in.")
+    out.print(f"Built-in workloads: {', '.join(BUILT_INS)}\n")
+    devices = table("device", "runtime", "works", "")
+    for (runtime, device), probe in probes.items():
+        works = plain("yes", "green") if not probe.problem else plain("no", "yellow")
+        devices.add_row(device, runtime, works, plain(probe.problem or probe.name))
+    out.print(devices)
+    return ExitCode.FAILED if failed else ExitCode.FINE

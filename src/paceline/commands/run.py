@@ -1,0 +1,104 @@
+"""`paceline run`"""
+
+import importlib.util
+
+from paceline.messages import Bar, progress, say
+from paceline.workspace import find_workspace
+from paceline_collectors.builds import cache
+from paceline_collectors.builds.git import Git
+from paceline_collectors.errors import ExitCode, InputError
+from paceline_collectors.measure import per_commit
+from paceline_collectors.measure.jobs import Job
+from paceline_collectors.measure.per_case import effort_of
+from paceline_collectors.project import Project, Revision
+from paceline_collectors.results.branch import Branch
+from paceline_collectors.results.format import Case, Setup, Status, commit_label
+from paceline_reporter.output.terminal import show_cases
+
+Measured = list[tuple[str, Case, Setup]]
+
+
+def main(
+    workloads: tuple[str, ...],
+    commits: str | None,
+    devices: tuple[str, ...],
+    quick: bool,
+    machine: str,
+    shard: str | None,
+    cluster: str | None,
+) -> ExitCode:
+    workspace = find_workspace()
+    project = workspace.project(workloads, devices, quick=quick, label=machine, shard=shard)
+    revisions = _revisions(project, commits)
+    if not revisions:
+        raise InputError(f"{commits} holds no commit; write the older one first, as OLD..NEW")
+    with progress() as bar:
+        bar("preparing")
+        if cluster:
+            measured = _on_cluster(project, workspace.pages(), revisions, cluster, bar)
+        else:
+            earlier = (
+                per_commit.statuses(project, workspace.pages()) if ".." in (commits or "") else {}
+            )
+            measured = _measure(project, revisions, bar, earlier)
+    cache.keep_bounded(project.cache)
+    if not measured:
+        say(
+            "Everything is measured already." if not shard else "This shard has nothing to measure."
+        )
+        return ExitCode.FINE
+    show_cases(measured)
+    failed = per_commit.has_failed([(case, setup) for _, case, setup in measured])
+    return ExitCode.FAILED if failed else ExitCode.FINE
+
+
+def _revisions(project: Project, commits: str | None) -> list[Revision]:
+    if commits is None:
+        return [project.working_tree()]
+    git = Git(project.repository)
+    if ".." in commits:
+        git.deepen()
+    listed = git.first_parents(commits) if ".." in commits else [git.resolve(commits)]
+    return [Revision(commit) for commit in listed]
+
+
+def _measure(
+    project: Project, revisions: list[Revision], bar: Bar, earlier: dict[str, dict[str, Status]]
+) -> Measured:
+    jobs = per_commit.plan_jobs(project, revisions)
+    measured: Measured = []
+    started, total = 0, len(revisions) * len(jobs) * effort_of(project).processes
+
+    def advance(job: Job) -> None:
+        nonlocal started
+        bar(job.series, started / total)
+        started += 1
+
+    for number, revision in enumerate(revisions):
+        done = earlier.get(revision.commit, {})
+        missing = per_commit.missing(jobs, done)
+        started = total * number // len(revisions)
+        if missing:
+            say(f"Measuring {revision} ({number + 1} of {len(revisions)})")
+            cases = per_commit.measure_commit(project, revision, missing, advance, done)
+            label = commit_label(revision.commit[:8], dirty=revision.dirty)
+            measured += [(label, case, setup) for case, setup in cases]
+            cache.keep_bounded(project.cache)
+    return measured
+
+
+def _on_cluster(
+    project: Project, branch: Branch, revisions: list[Revision], address: str, bar: Bar
+) -> Measured:
+    if not importlib.util.find_spec("distributed"):
+        raise InputError('--cluster needs Dask: pip install "paceline[cluster]"')
+    if revisions[0].dirty:
+        raise InputError("a cluster measures commits, not uncommitted edits; add --commits")
+    from paceline_collectors.cluster import backfill
+
+    measured: Measured = []
+    for number, run in enumerate(backfill.measure(project, branch, revisions, address, say), 1):
+        say(f"Measured {run.commit[:8]} on {run.machine.hardware()}")
+        bar("measuring", number / len(revisions))
+        measured += [(run.commit[:8], case, run.setup_of(case)) for case in run.cases]
+    return measured

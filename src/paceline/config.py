@@ -1,0 +1,112 @@
+"""Reads `paceline.toml`, or `[tool.paceline]` in `pyproject.toml`."""
+
+import difflib
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from paceline_collectors.errors import InputError
+from paceline_collectors.project import DEFAULT_TIMEOUT, Command
+from paceline_collectors.results.branch import DEFAULT_BRANCH, DEFAULT_REMOTE
+
+# Far beyond any config that someone wrote.
+_MAX_BYTES = 2**20
+_Name = Annotated[str, msgspec.Meta(min_length=1)]
+_Value = str | int | float | bool
+
+
+class Config(msgspec.Struct, forbid_unknown_fields=True):
+    workloads: list[str] = []
+    build: str = ""
+    devices: list[str] = []
+    threads: Annotated[int, msgspec.Meta(ge=0, le=4096)] = 0
+    timeout: Annotated[float, msgspec.Meta(gt=0, le=1e6)] = DEFAULT_TIMEOUT
+    params: dict[str, dict[str, _Value | list[_Value | list[_Value]]]] = {}
+    commands: dict[str, Command] = {}
+    onnxruntime_web: str = ""
+    thresholds: dict[str, float | str] = {}
+    title: str = ""
+    templates: str = ""
+    url: str = ""
+    remote: _Name = DEFAULT_REMOTE
+    branch: _Name = DEFAULT_BRANCH
+
+    def shares(self) -> dict[str, float]:
+        """The thresholds as shares of a value."""
+        return {pattern: _share(pattern, size) for pattern, size in self.thresholds.items()}
+
+
+def _share(pattern: str, size: float | str) -> float:
+    found = re.fullmatch(r"\s*(\d+(?:[.,]\d+)?)\s*%\s*", str(size))
+    if not found:  # a bare 0.5 could be half a percent, or half
+        raise InputError(f'write the threshold for {pattern!r} as a percentage, such as "5%"')
+    return float(found[1].replace(",", ".")) / 100
+
+
+def read_small(path: Path) -> bytes:
+    if path.stat().st_size > _MAX_BYTES:
+        raise InputError(f"{path.name} is larger than {_MAX_BYTES >> 20} MiB")
+    return path.read_bytes()
+
+
+def parse_toml(name: str, data: bytes) -> dict[str, Any]:
+    try:
+        return tomllib.loads(data.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{name} is not UTF-8 text; save it as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{name} is not valid TOML: {error}") from None
+
+
+def _section(folder: Path) -> tuple[str, Any] | None:
+    for name in ("paceline.toml", "pyproject.toml"):
+        if (folder / name).is_file():
+            content = parse_toml(name, read_small(folder / name))
+            tools = content.get("tool")
+            if isinstance(tools, dict) and "paceline" in tools:
+                return name, tools["paceline"]
+            if name == "paceline.toml":
+                return name, content
+    return None
+
+
+def read_config(folder: Path) -> Config | None:
+    section = _section(folder)
+    return _parse(*section) if section else None
+
+
+def _listify(table: Any, *keys: str) -> None:
+    """A list of one may be written without its brackets."""
+    for key in keys:
+        if isinstance(table, dict) and isinstance(table.get(key), str):
+            table[key] = [table[key]]
+
+
+def directions(rules: tuple[str, ...]) -> tuple[str, ...]:
+    """Checks values of `--better`."""
+    split = [rule.rpartition("=") for rule in rules]
+    for _, _, value in split:
+        if value.lower() not in ("lower", "higher"):
+            raise InputError(f"better must be lower or higher, not {value!r}")
+    return tuple(pattern + sign + value.lower() for pattern, sign, value in split)
+
+
+def _parse(name: str, section: Any) -> Config:
+    if isinstance(section, dict):
+        for key in sorted(section.keys() - set(Config.__struct_fields__)):
+            near = difflib.get_close_matches(key.lower(), Config.__struct_fields__, 1)
+            hint = f"did you mean {near[0]!r}?" if near else ""
+            keys = f"the keys are {', '.join(Config.__struct_fields__)}"
+            raise InputError(f"{name}: unknown key {key!r}; {hint or keys}")
+        _listify(section, "workloads", "devices")
+        commands = section.get("commands")
+        for key, command in commands.items() if isinstance(commands, dict) else ():
+            section["commands"][key] = {"run": command} if isinstance(command, str) else command
+            _listify(command, "better", "unit", "columns")
+    try:
+        return msgspec.convert(section, Config, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"{name}: {error}") from None

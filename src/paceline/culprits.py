@@ -1,0 +1,105 @@
+"""Bisects a range of the repository, for `bisect` and `nightly`."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
+
+from paceline.messages import Bar, say
+from paceline.workspace import Workspace
+from paceline_collectors.builds.git import Git
+from paceline_collectors.compare import bisection, schedule
+from paceline_collectors.errors import ExitCode, InputError
+from paceline_collectors.project import BUILT_INS, Project, Revision
+from paceline_collectors.results import store
+from paceline_collectors.results.format import Pair
+from paceline_reporter.findings.comparison import Comparison
+
+if TYPE_CHECKING:
+    from paceline_reporter.findings.changes import Change
+    from paceline_reporter.findings.grouping import Finding
+
+# Seconds per comparison; a bisection makes several.
+DEFAULT_BUDGET = 120.0
+# A finding's worst series may not repeat, so the next ones are measured too.
+_SERIES_TRIED = 3
+
+
+@dataclass
+class Answer:
+    culprit: str | None
+    candidates: list[str]
+    series: str | None = None
+    pair: Pair | None = None
+    note: str = ""
+    failed: bool = False
+
+
+@dataclass
+class Bisection:
+    project: Project
+    good: str
+    bad: str
+    only: set[str] | None = None
+
+    @classmethod
+    def of_finding(cls, workspace: Workspace, finding: "Finding", changes: list["Change"]) -> Self:
+        """Measures the finding's worst series the way that they were measured."""
+        timed = [change for change in changes if change.what not in ("memory", "failure")]
+        if not timed or not finding.good or finding.good.position is None:
+            raise InputError(
+                f"finding {finding.id} is no change in speed between commits of this repository"
+            )
+        series = [change.series for change in timed[:_SERIES_TRIED]]
+        worst = series[0]
+        # A built-in may have been run by name, without being in the config.
+        built_in = (worst.case.name,) if worst.case.name in BUILT_INS else ()
+        devices = (worst.setup.device,) if worst.setup.device else ()
+        project = workspace.project(
+            built_in, devices, quick=worst.setup.quick, label=worst.machine.label
+        )
+        project = replace(project, threads=worst.setup.threads or project.threads)
+        return cls(project, finding.good.id, finding.suspects[-1].id, {s.name for s in series})
+
+    def run(self, bar: Bar, budget: float | None = None) -> Answer:
+        git = Git(self.project.repository)
+        if self.good == self.bad or not git.is_ancestor(self.good, self.bad):
+            raise InputError("GOOD must be an ancestor of BAD")
+        commits = [self.good, *git.first_parents(f"{self.good}..{self.bad}")]
+        last: Pair | None = None
+
+        def measure(base: int, head: int) -> Comparison:
+            ends = Revision(commits[base]), Revision(commits[head])
+            run = schedule.compare(
+                self.project,
+                *ends,
+                bar,
+                budget or DEFAULT_BUDGET,
+                only=self.only,
+                profile=head == base + 1,
+            )
+            store.save(self.project.results, run)
+            found = Comparison(run)
+            sizes = "".join(f", {result.headline}" for result in found.results[:1] if result.share)
+            say(f"{ends[1]} against {ends[0]}: {found.status}{sizes}")
+            return found
+
+        def compare(base: int, head: int) -> Pair | None:
+            nonlocal last
+            results = measure(base, head).results
+            last = results[0].pair if results and results[0].pair.ratio else None
+            return last
+
+        ends = measure(0, len(commits) - 1)
+        changed = [r for r in ends.results if r.status in ("regression", "improvement")]
+        if not changed:
+            reasons = [note for result in ends.results for note in result.notes]
+            note = "; ".join([f"the two ends do not differ ({ends.status})", *reasons[:1]])
+            if not ends.results:
+                note = "the configured workloads do not have the finding's series"
+            return Answer(None, commits[1:], note=note, failed=ends.exit_code is ExitCode.FAILED)
+        self.only, last = {changed[0].series}, changed[0].pair
+        outcome = bisection.search(len(commits) - 1, changed[0].pair, compare)
+        culprit = None if outcome.culprit is None else commits[outcome.culprit]
+        candidates = [commits[position] for position in outcome.candidates]
+        return Answer(
+            culprit, candidates, changed[0].series, last if culprit else None, outcome.note
+        )

@@ -1,0 +1,65 @@
+"""Asks git about all measured commits at once."""
+
+import os
+import re
+from datetime import datetime
+from pathlib import Path
+
+from paceline_collectors.builds.git import Git
+from paceline_reporter.history.commits import Commit, GitLog, Place
+
+_FORMAT = ("--format=%H%x00%cI%x00%D%x00%s", "--no-show-signature", "--decorate-refs=refs/tags")
+_FORGES = ("github.com", "gitlab.com", "codeberg.org")
+_HEX = re.compile(r"[0-9a-f]{7,64}")
+
+
+def _log(git: Git, *args: str, stdin: str = "") -> list[tuple[str, datetime, str, tuple[str, ...]]]:
+    text = git.raw("log", *_FORMAT, *args, "--", stdin=stdin.encode()).decode(errors="replace")
+    rows = (line.split("\0", 3) for line in text.split("\n") if line)
+    return [
+        (sha, datetime.fromisoformat(date), subject, tuple(re.findall(r"tag: ([^ ,]+)", refs)))
+        for sha, date, refs, subject in rows
+    ]
+
+
+def read(repository: Path | None, ids: set[str], tip: str = "HEAD") -> GitLog:
+    git = Git(repository or Path(), GIT_NO_LAZY_FETCH="1")
+    if repository is None or not git.find(tip):
+        return GitLog()
+    rows = _log(git, "--first-parent", "--reverse", tip)
+    line = [Commit(*row, position=position) for position, row in enumerate(rows)]
+    on_line = {commit.id: commit for commit in line}
+    full = {name: name for name in ids & on_line.keys()} | _expand(git, ids - on_line.keys())
+    others = {}
+    if apart := set(full.values()) - on_line.keys():
+        listed = "".join(f"{sha}\n" for sha in apart)
+        unmerged = set(git("rev-list", "--stdin", f"^{tip}", stdin=listed).split())
+        for row in _log(git, "--no-walk", "--stdin", stdin=listed):
+            others[row[0]] = Commit(*row, Place.ELSEWHERE if row[0] in unmerged else Place.MERGED)
+    known = {name: on_line.get(sha) or others[sha] for name, sha in full.items()}
+    return GitLog(line, known, git.is_shallow(), web_url(git))
+
+
+def _expand(git: Git, ids: set[str]) -> dict[str, str]:
+    """Full hashes for those of `ids` that are hashes, short or long, or tags."""
+    names = [name for name in ids if re.fullmatch(r"[\w.+/-]{1,200}", name) and ".." not in name]
+    if not names:
+        return {}
+    asked = (name if _HEX.fullmatch(name.lower()) else f"refs/tags/{name}" for name in names)
+    answers = git(
+        "cat-file", "--batch-check=%(objectname)", stdin="".join(f"{a}^{{commit}}\n" for a in asked)
+    )
+    pairs = zip(names, answers.split("\n"), strict=True)
+    return {name: answer for name, answer in pairs if _HEX.fullmatch(answer)}
+
+
+def web_url(git: Git) -> str:
+    """Only for public forges and the one that CI names: another host's name is private."""
+    remote = git.maybe("config", "remote.origin.url") or ""
+    found = re.fullmatch(
+        r"(?:\w+://)?(?:[^/]*@)?([\w.-]+)(?::\d+)?[:/]([\w./-]+?)(?:\.git)?/?", remote
+    )
+    if not found:
+        return ""
+    named_by_ci = f"https://{found[1]}" == os.environ.get("GITHUB_SERVER_URL")
+    return f"https://{found[1]}/{found[2]}" if found[1] in _FORGES or named_by_ci else ""

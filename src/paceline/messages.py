@@ -1,0 +1,43 @@
+"""Messages and progress on standard error, and JSON on standard output."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Protocol
+
+from paceline_collectors.patterns import printable
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def print_json(value: object) -> None:
+    import msgspec
+
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+
+
+class Bar(Protocol):
+    def __call__(self, label: str, done: float | None = None) -> None:
+        """Show what is happening, and the share of the work that is done."""
+
+
+@contextmanager
+def progress() -> Iterator[Bar]:
+    """A bar on a terminal; nothing in a log."""
+    if not sys.stderr.isatty():
+        yield lambda label, done=None: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = BarColumn(20), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    # Drawn only between measurements: a drawing thread would compete with them.
+    with Progress(
+        *columns, console=Console(stderr=True), auto_refresh=False, transient=True
+    ) as bar:
+        task = bar.add_task("", total=1)
+        yield lambda label, done=None: bar.update(
+            task, description=printable(label), completed=done, refresh=True
+        )

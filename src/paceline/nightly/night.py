@@ -1,0 +1,202 @@
+"""One night's measuring: the tip, then its suspects, then the gaps."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from paceline import loading
+from paceline.culprits import Bisection
+from paceline.messages import Bar, say
+from paceline.workspace import Workspace
+from paceline_collectors.builds.git import Git
+from paceline_collectors.compare import schedule
+from paceline_collectors.measure import per_commit
+from paceline_collectors.measure.jobs import Job
+from paceline_collectors.project import Project, Revision
+from paceline_collectors.results import store
+from paceline_collectors.results.branch import Branch, all_runs
+from paceline_collectors.results.format import Status, series_name
+from paceline_collectors.system.machine import this_machine
+from paceline_reporter.findings.changes import Change
+from paceline_reporter.findings.comparison import Comparison
+from paceline_reporter.findings.judging import Findings
+
+# Seconds. A suspect is followed up even when the night is over.
+_LEAST_PAIR_BUDGET = 30.0
+# Suspects followed up in one night. The rest wait for the next.
+_MAX_FOLLOW_UPS = 12
+# A broken build fails every case for one reason.
+_REASONS_LOGGED = 20
+
+
+@dataclass
+class Night:
+    workspace: Workspace
+    project: Project
+    branch: Branch | None
+    tip: str
+    deadline: float
+    bar: Bar
+    failed: bool = False
+    undecided: bool = False
+    _asked: set[tuple[str, str, str]] = field(default_factory=set)
+
+    def run(self) -> None:
+        self._line = Git(self.project.repository).first_parents(f"..{self.tip}")
+        self._machine = this_machine(self.project.label)
+        runs = all_runs(self.project.results, self.branch, {})
+        self._done = per_commit.statuses(self.project, self.branch)
+        self._jobs: list[Job] = []
+        label = self.project.label
+        by_any = {
+            run.commit
+            for run in runs
+            if not run.dirty
+            and (run.source, run.machine.label) == ("paceline", label)
+            and per_commit.own_cases(self.project, run)
+        }
+        known = [commit for commit in self._line[:-1] if commit in by_any or self._done.get(commit)]
+        self._since = self._line.index(known[-1]) if known else len(self._line) - 1
+
+        is_new = self._measure(self.tip)
+        if is_new and known:
+            # Hosted runners change hardware, so last night's point may be of no use tonight.
+            is_elsewhere = not self._done.get(known[-1])
+            self._measure(known[-1])
+            self._pair(known[-1], self.tip, None if is_elsewhere else self._moved(known[-1]))
+        self._follow_up()
+        filled = False
+        for commit in gaps(
+            self._line, by_any | {commit for commit, done in self._done.items() if done}
+        ):
+            if time.monotonic() > self.deadline:
+                say("Out of time; the other gaps wait for the next night.")
+                break
+            filled |= self._measure(commit)
+        if filled:
+            self._follow_up()
+
+    def _findings(self) -> Findings:
+        return loading.load_findings(self.workspace, self.branch, self.tip)
+
+    @property
+    def _budget(self) -> float:
+        return min(
+            schedule.DEFAULT_BUDGET, max(_LEAST_PAIR_BUDGET, (self.deadline - time.monotonic()) / 4)
+        )
+
+    def _measure(self, commit: str) -> bool:
+        """Returns whether there was anything to measure. A failure is not tried every night."""
+        done = self._done[commit]
+        self._jobs = self._jobs or per_commit.plan_jobs(
+            self.project, list(map(Revision, self._line[-per_commit.PLANNING_TRIES :]))
+        )
+        tried: dict[str, Status] = dict.fromkeys(done, "ok")
+        jobs = [job for job in per_commit.missing(self._jobs, tried) if job.series not in done]
+        if not jobs:
+            return False
+        say(f"Measuring {commit[:8]}")
+        cases = per_commit.measure_commit(
+            self.project, Revision(commit), jobs, lambda job: self.bar(job.series)
+        )
+        done |= {series_name(case, setup): case.status for case, setup in cases}
+        self.failed |= per_commit.has_failed(cases)
+        for case, setup in [entry for entry in cases if entry[0].status != "ok"][:_REASONS_LOGGED]:
+            say(f"  {series_name(case, setup)} {case.status}: {case.reason}")
+        return True
+
+    def _moved(self, previous: str) -> set[str]:
+        """The series whose newest point is worse than the last by enough to be worth a flag."""
+        findings, moved = self._findings(), set()
+        for track in findings.history.tracks:
+            rows = track.row_of(previous), track.row_of(self.tip)
+            for column, series in enumerate(track.series):
+                old, new = (track.point(row, column) for row in rows)
+                if series.machine == self._machine and old and new and min(old, new) > 0:
+                    ratio = new / old if series.better == "lower" else old / new
+                    # Generous: each point has its own noise, and the pair will tell.
+                    if ratio > 1 + findings.smallest(series.name) / 2:
+                        moved.add(series.name)
+        return moved
+
+    def _pair(self, base: str, head: str, only: set[str] | None) -> None:
+        if only == set():
+            return
+        say(f"Comparing {head[:8]} against {base[:8]}")
+        run = schedule.compare(
+            self.project, Revision(base), Revision(head), self.bar, self._budget, only=only
+        )
+        store.save(self.project.results, run)
+        comparison = Comparison(run)
+        say(f"  {comparison.status}")
+        self.undecided |= bool(comparison.counts["inconclusive"])
+        self._asked |= {(base, head, result.series) for result in comparison.results}
+        self._asked |= {(base, head, name) for name in only or ()}
+
+    def _is_mine(self, change: Change) -> bool:
+        """Whether it is a recent step in a series that this machine and shard measure."""
+        span = change.span
+        if (
+            not span
+            or not change.is_open
+            or change.what != "step"
+            or change.series.source != "paceline"
+        ):
+            return False
+        is_recent = span[1] > self._since or not (change.confirmed or change.pair)
+        return (
+            is_recent
+            and change.series.machine == self._machine
+            and self.project.has(change.series.case, change.series.setup)
+        )
+
+    def _follow_up(self) -> None:
+        """Re-measure each suspect against its predecessor, and bisect what is confirmed."""
+        for _ in range(_MAX_FOLLOW_UPS):
+            if not self._next_suspect(self._findings()):
+                return
+
+    def _next_suspect(self, findings: Findings) -> bool:
+        for finding in findings.items:
+            mine = [change for change in finding.changes if self._is_mine(change)]
+            if not mine or not finding.good:
+                continue
+            worst = mine[0]
+            ends = (worst.previous or finding.good).id, worst.commit.id
+            unpaired = {
+                c.series.name
+                for c in mine
+                if not c.pair and (*ends, c.series.name) not in self._asked
+            }
+            if unpaired:
+                self._pair(*ends, unpaired)
+                return True
+            search = (finding.good.id, finding.suspects[-1].id, "bisect")
+            if worst.confirmed and len(finding.suspects) > 1 and search not in self._asked:
+                self._asked.add(search)
+                answer = Bisection(self.project, *search[:2], {worst.series.name}).run(
+                    self.bar, self._budget
+                )
+                say(
+                    f"  Culprit: {answer.culprit[:8]}"
+                    if answer.culprit
+                    else f"  No culprit: {answer.note}"
+                )
+                # Points on both sides of it pin the change in the history as well.
+                position = self._line.index(answer.culprit) if answer.culprit else None
+                for commit in self._line[position - 1 : position + 1] if position else []:
+                    self._measure(commit)
+                return True
+        return False
+
+
+def gaps(line: list[str], measured: set[str]) -> Iterator[str]:
+    """Unmeasured commits between measured ones: the middle of the widest, newest gap first."""
+    spans = list(pairwise(position for position, commit in enumerate(line) if commit in measured))
+    while spans := [(start, end) for start, end in spans if end - start > 1]:
+        start, end = max(spans, key=lambda span: (span[1] - span[0], span[1]))
+        middle = (start + end) // 2
+        yield line[middle]
+        spans.remove((start, end))
+        spans += [(start, middle), (middle, end)]

@@ -1,0 +1,110 @@
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+from repos import PACELINE, ROOT
+
+
+def run_steps(clone, steps, **env):
+    """Runs a job's shell steps as a runner would. Returns the first failure's code, and the log."""
+    env |= {"PATH": f"{Path(PACELINE).parent}:{os.environ['PATH']}"}
+    log = ""
+    for step in [step for step in steps if "run" in step]:
+        # Only a step that asks for the token gets it.
+        own = {k: v for k, v in env.items() if k != "GITHUB_TOKEN" or k in step.get("env", {})}
+        shell = ["bash", "-e", "-o", "pipefail", "-c", step["run"]]
+        done = subprocess.run(
+            shell, cwd=clone.path, env=os.environ | own, capture_output=True, text=True
+        )
+        log += done.stdout + done.stderr
+        if done.returncode:
+            return done.returncode, log
+    return 0, log
+
+
+def steps_of(repo, workflow, job):
+    path = repo.path / f".github/workflows/paceline-{workflow}.yml"
+    return yaml.safe_load(path.read_text())["jobs"][job]["steps"]
+
+
+def test_init_overwrites_nothing_and_says_what_to_switch_on(repo):
+    repo.commit({".github/workflows/paceline-nightly.yml": "mine"})
+    assert "Pages" in repo.paceline("init").stderr
+    assert (repo.path / ".github/workflows/paceline-nightly.yml").read_text() == "mine"
+    assert "audio" in repo.paceline("list").stdout
+
+
+@pytest.mark.parametrize("linter", ["actionlint", "zizmor"])
+def test_the_workflows_pass_their_linters(repo, linter):
+    program = shutil.which(linter, path=f"{Path(PACELINE).parent}:{os.environ['PATH']}")
+    if not program and not os.environ.get("CI"):
+        pytest.skip(f"{linter} is not installed")
+    repo.commit({"action.yml": (ROOT / "action.yml").read_text()})
+    repo.paceline("init")
+    arguments = ["--offline", "."] if linter == "zizmor" else []
+    done = subprocess.run([program, *arguments], cwd=repo.path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_this_repository_uses_what_init_writes(repo):
+    repo.commit({"pyproject.toml": (ROOT / "pyproject.toml").read_text()})
+    repo.paceline("init", "--install", ".")
+    written = {path.name: path.read_text() for path in repo.path.glob(".github/workflows/*")}
+    assert written == {p.name: p.read_text() for p in ROOT.glob(".github/workflows/paceline-*")}
+
+
+def test_the_shell_steps_work_in_clones_of_depth_one(repo, remote, github, tmp_path):
+    repo.costs(1)
+    repo.paceline("init")
+    base = repo.commit()
+    repo.git("switch", "-qc", "topic")
+    (head,) = repo.costs(1.5)
+    repo.git("switch", "-qc", "merge", "main")
+    repo.git("merge", "-q", "--no-ff", "-m", "test merge", "topic")
+    repo.git("push", "-q", "origin", "main", "topic", "merge")
+    event = tmp_path / "event.json"
+    env = github.env | {"GITHUB_EVENT_PATH": str(event), "RUNNER_TEMP": str(tmp_path)}
+    env["GITHUB_STEP_SUMMARY"] = str(tmp_path / "summary")
+
+    event.write_text(json.dumps({"schedule": "17 2 * * *"}))
+    assert (
+        run_steps(remote.clone("night", "--depth=1"), steps_of(repo, "nightly", "measure"), **env)[
+            0
+        ]
+        == 0
+    )
+    assert "index.html" in remote.files()
+
+    pull = {"number": 3, "base": {"sha": base}, "head": {"sha": head}}
+    event.write_text(json.dumps({"pull_request": pull}))
+    for branch in ("merge", "topic"):
+        clone = remote.clone(branch, "--depth=1", "--branch", branch)
+        code, log = run_steps(clone, steps_of(repo, "compare", "compare"), **env)
+        assert (code, github.comments) == (1, []), log
+    assert "33% slower" in (tmp_path / "summary").read_text()
+
+    github.pulls = [{"number": 3, "head": {"sha": head, "repo": {"full_name": "fork/runtime"}}}]
+    origin = {
+        "head_sha": head,
+        "head_branch": "topic",
+        "head_repository": {"full_name": "fork/runtime"},
+    }
+    event.write_text(json.dumps({"workflow_run": origin}))
+    assert (
+        run_steps(
+            remote.clone("trusted", "--depth=1"), steps_of(repo, "comment", "comment"), **env
+        )[0]
+        == 0
+    )
+    assert "33% slower" in github.comments[0]["body"]
+
+    event.write_text(json.dumps({"pull_request": pull}))
+    clone.paceline("accept", "decode*", "--size", "33", "--reason", "exact sums")
+    action = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]
+    assert run_steps(clone, action, COMMAND="compare --workload 'decode*'", **env)[0] == 0
+    assert "accepted: exact sums" in github.comments[0]["body"]

@@ -1,0 +1,123 @@
+"""The detector on seeded noise."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from histories import load, rows
+from paceline_reporter.detection import noise, steps
+
+
+def shapes(costs):
+    costs = np.atleast_2d(costs)
+    return steps.shapes(costs, np.full(len(costs), noise.PRIOR), np.ones(costs.shape))
+
+
+def confirmed(costs):
+    found = shapes(costs)
+    return [[s.at for s in shape.steps if s.confirmed and abs(s.size) > 0.04] for shape in found]
+
+
+def wandering(random, size):
+    values = random.normal(0, 0.03, size)
+    for t in range(1, size[1]):
+        values[:, t] += 0.7 * values[:, t - 1]
+    return values
+
+
+NOISES = {
+    "normal": lambda random, size: random.normal(0, 0.04, size),
+    "heavy-tailed": lambda random, size: 0.03 * random.standard_t(3, size),
+    "two-humped": lambda random, size: (
+        random.normal(0, 0.01, size) + 0.15 * (random.random(size) < 0.3)
+    ),
+    "autocorrelated": wandering,
+}
+
+
+@pytest.mark.parametrize("kind", NOISES)
+@pytest.mark.parametrize("series", [1, 20])
+def test_noise_alone_confirms_under_one_change_in_ten_thousand_points(kind, series):
+    random = np.random.default_rng(7)
+    histories = (NOISES[kind](random, (series, 300)) for _ in range(100 // series))
+    assert sum(len(found) for costs in histories for found in confirmed(costs)) < 3
+
+
+def hosted(seed):
+    """Runners of very different speeds, which every series feels to its own degree."""
+    random = np.random.default_rng(seed)
+    runner = random.normal(0, 0.12, 120) * random.uniform(0.7, 1.3, (16, 1))
+    return runner + random.normal(0, 0.015, (16, 120))
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("hit", "size"), [(1, 0.08), (4, 0.08), (11, 0.2), (16, 0.3)])
+def test_a_step_is_found_under_shared_noise_in_just_the_series_that_took_it(seed, hit, size):
+    costs = hosted(seed)
+    costs[:hit, 70:] += size
+    assert confirmed(costs) == [[pytest.approx(70, abs=2)]] * hit + [[]] * (16 - hit)
+
+
+def test_gaps_and_series_that_come_and_go_do_not_hide_a_step():
+    costs = hosted(0)
+    costs[0, 60:] += 0.1
+    costs[np.random.default_rng(1).random(costs.shape) < 0.15] = np.nan
+    costs[1, :80] = costs[2, 30:] = np.nan
+    expected = np.isfinite(costs[0, :60]).sum()
+    assert confirmed(costs) == [[pytest.approx(expected, abs=2)]] + [[]] * 15
+
+
+def test_spikes_are_not_steps():
+    costs = np.random.default_rng(0).normal(0, 0.01, 80)
+    costs[[0, 20, 50, 51]] += 1
+    assert shapes(costs)[0].steps == []
+
+
+def test_the_interval_covers_the_true_size():
+    random, covered = np.random.default_rng(0), 0
+    for _ in range(100):
+        (step,) = shapes(random.normal(0, 0.02, 60) + 0.2 * (np.arange(60) >= 30))[0].steps
+        covered += abs(step.size - 0.2) < 1.96 * step.error
+    assert covered >= 90
+
+
+@given(
+    arrays(
+        float,
+        st.tuples(st.integers(1, 7), st.integers(1, 40)),
+        elements=st.floats(-300, 300) | st.just(np.nan),
+    )
+)
+def test_any_history_gives_ordered_finite_steps(costs):
+    costs[:, 0] = np.nan_to_num(costs[:, 0])
+    for row, shape in zip(costs, shapes(costs), strict=True):
+        places = [step.at for step in shape.steps]
+        assert places == sorted(set(places))
+        assert all(0 <= s.previous < s.at < np.isfinite(row).sum() for s in shape.steps)
+        assert np.isfinite([*shape.level, *(s.size + s.error for s in shape.steps)]).all()
+
+
+@given(st.floats(-20, 20), st.sampled_from([-1, 1]))
+def test_neither_the_unit_nor_the_direction_matters(offset, sign):
+    costs = np.random.default_rng(0).normal(0, 0.02, 50) + 0.15 * (np.arange(50) >= 20)
+    assert confirmed(sign * costs + offset) == [[20]]
+
+
+def test_a_wild_short_history_confirms_nothing(folder):
+    load(folder, rows([4400, 5200, 9100, 4500], unit="ops/s"))
+    assert not [change for change in folder.json("check")["changes"] if change["confirmed"]]
+
+
+@pytest.mark.parametrize("flat", [0, 20])
+def test_a_slow_drift_is_flagged_with_its_total(folder, flat):
+    trend = 1.01 ** np.r_[np.zeros(flat), np.arange(30), np.full(flat, 29)]
+    load(folder, rows(trend * np.random.default_rng(0).normal(1, 0.002, len(trend))))
+    (change,) = folder.json("check", code=1)["changes"]
+    assert (change["what"], change["change"]) == ("drift", pytest.approx(0.335, abs=0.02))
+
+
+def test_series_that_agree_only_through_their_runner_confirm_nothing_while_young():
+    young = (hosted(seed)[:, :commits] for seed in range(8) for commits in range(5, 25, 2))
+    assert sum(any(confirmed(costs)) for costs in young) <= 1

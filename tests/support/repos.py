@@ -1,0 +1,130 @@
+"""Throw-away repositories, and the command line in them."""
+
+import csv
+import io
+import json
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from paceline_collectors.results import store
+
+ROOT = Path(__file__).parents[2]
+PACELINE = str(Path(sys.executable).with_name("paceline"))
+
+# In a browser, onnxruntime-web comes from npm.
+ONNX_DEVICES = [
+    "cpu",
+    "webgpu-software",
+    pytest.param("wasm", marks=pytest.mark.network),
+    pytest.param("browser-webgpu-software", marks=pytest.mark.network),
+]
+
+# A workload whose step takes `cost.SECONDS` on a clock of its own, so that times are exact.
+FAKE_BENCH = """
+import sys
+import cost
+from paceline import workload
+
+now = [0.0]
+sys.modules["_paceline_collectors.worker.stopwatch"].clock = lambda: now[0]
+
+def spend(seconds):
+    now[0] += seconds
+
+@workload(work=10, unit="tokens")
+def decode():
+    return lambda: spend(cost.SECONDS)
+"""
+
+
+class Repo:
+    """A throw-away folder, usually a git repository, and the command line in it."""
+
+    def __init__(self, path):
+        self.path = path
+        path.mkdir(parents=True, exist_ok=True)
+
+    def git(self, *args, **env):
+        done = subprocess.run(
+            ["git", *args], cwd=self.path, env=os.environ | env, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    def init(self):
+        self.git("init", "-q", "-b", "main")
+        (self.path / ".git/info/exclude").write_text("/results\n/site\n/history.csv\n")
+        return self
+
+    def write(self, files):
+        for name, text in files.items():
+            path = self.path / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if text is None:
+                path.unlink()
+            else:
+                path.write_text(textwrap.dedent(text))
+
+    def commit(self, files=None, message="change", date=None):
+        self.write(files or {})
+        self.git("add", "-A")
+        when = {"GIT_COMMITTER_DATE": date} if date else {}
+        self.git("commit", "-q", "--allow-empty", "-m", message, **when)
+        return self.git("rev-parse", "HEAD")
+
+    def costs(self, *seconds):
+        """One commit per cost of the fake workload."""
+        self.write({"bench.py": FAKE_BENCH})
+        return [self.commit({"cost.py": f"SECONDS = {value}\n"}) for value in seconds]
+
+    def paceline(self, *args, code=0, **env):
+        done = subprocess.run(
+            [PACELINE, *map(str, args)],
+            cwd=self.path,
+            env=os.environ | env,
+            capture_output=True,
+            timeout=600,
+        )
+        done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+        assert "Traceback (most" not in done.stderr, done.stderr
+        assert code is None or done.returncode == code, done.stdout + done.stderr
+        return done
+
+    def start(self, *args):
+        return subprocess.Popen([PACELINE, *args], cwd=self.path, stderr=subprocess.DEVNULL)
+
+    def json(self, *args, code=0):
+        return json.loads(self.paceline(*args, "--json", code=code).stdout)
+
+    def export(self):
+        return list(csv.DictReader(io.StringIO(self.paceline("export").stdout, newline="")))
+
+    def values(self):
+        return [pytest.approx(float(row["value"]), rel=1e-4) for row in self.export()]
+
+    def runs(self):
+        unreadable = {}
+        runs = list(store.load(self.path / "results", unreadable))
+        assert not unreadable
+        return runs
+
+    def cases(self):
+        return [case for run in self.runs() for case in run.cases]
+
+
+class Remote(Repo):
+    def clone(self, name, *options):
+        clone = Repo(self.path.with_name(name))
+        clone.git("clone", "-q", *options, f"file://{self.path}", ".")
+        return clone
+
+    def files(self):
+        return self.git("ls-tree", "-r", "--name-only", "gh-pages").split("\n")
+
+    def show(self, name):
+        return self.git("show", f"gh-pages:{name}")
