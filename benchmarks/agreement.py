@@ -7,32 +7,25 @@ process has a bias of its own.
 """
 
 import sys
+from dataclasses import replace
 from statistics import median
 
 import torch.utils.benchmark
 
-from paceline_collectors.builds import cache
+from paceline_collectors.builds import slots
+from paceline_collectors.measure.worker_client import settings_of
 from paceline_collectors.worker import sampling
-from paceline_collectors.worker.protocol import Settings
 from paceline_collectors.worker.session import Session
 
 TURNS, THREADS = 5, 2
 
 
 def main(device, *networks):
-    folders = dict.fromkeys(("repository", "root", "tree", "folder"), ".")
-    settings = Settings(
-        **folders,
-        built=False,
-        sources=(),
-        params={"cnn": {"network": list(networks)}},
-        quick=False,
-        threads=THREADS,
-        cache=str(cache.location()),
-        onnxruntime_web="",
-    )
+    params = {"cnn": {"network": list(networks)}}
+    with slots.empty() as snapshot:
+        settings = replace(settings_of(snapshot, {}), params=params, threads=THREADS)
     session = Session(settings)
-    for case in [*session.cases("cnn", (device,)), *session.cases("audio", (device,))]:
+    for case in [c for name in ("cnn", "audio") for c in session.cases(name, (device,)).cases]:
         session.start(case.address)
         step = {"step": session._run}
         timer = torch.utils.benchmark.Timer("step()", globals=step, num_threads=THREADS)

@@ -27,6 +27,8 @@ class Revision:
 
     commit: str
     dirty: bool = False
+    # Whether the workloads may be newer than it, and use what it lacks.
+    is_past: bool = False
 
     def __str__(self) -> str:
         return commit_phrase(self.commit[:8], dirty=self.dirty)
@@ -47,10 +49,14 @@ class Project:
     root: Path
     sources: tuple[str, ...] = ()
     commands: dict[str, Command] = field(default_factory=dict)
+    # The configured files that this command leaves out.
+    other_sources: tuple[str, ...] = ()
     selection: tuple[str, ...] = ()
     params: dict[str, dict[str, Any]] = field(default_factory=dict)
     devices: tuple[str, ...] = ()
     build: str = ""
+    incremental: bool = False
+    variables: dict[str, str] = field(default_factory=dict)
     threads: int = 0
     timeout: float = DEFAULT_TIMEOUT
     onnxruntime_web: str = ""
@@ -63,6 +69,12 @@ class Project:
     @property
     def results(self) -> Path:
         return self.root / "results"
+
+    @property
+    def files(self) -> dict[str, Path]:
+        """By source. All are laid over a checkout, so that it is the same whichever are run."""
+        names = (*self.sources, *self.other_sources)
+        return {name: self.root / name for name in names if name not in BUILT_INS}
 
     @property
     def outputs(self) -> tuple[str, ...]:
@@ -90,6 +102,9 @@ class Project:
         git = Git(self.repository)
         return Revision(git.resolve("HEAD"), dirty=bool(edited_files(git, self.outputs)))
 
+    def revision(self, commit: str) -> Revision:
+        return Revision(commit, is_past=not Git(self.repository).is_ancestor("HEAD", commit))
+
     def new_run(self, revision: Revision) -> Run:
         return Run(
             format=FORMAT,
@@ -98,6 +113,6 @@ class Project:
             dirty=revision.dirty,
             measured=datetime.now(UTC),
             machine=this_machine(self.label),
-            host=anonymous_id(self.cache),
+            host=anonymous_id(self.cache.parent),
             source="paceline",
         )

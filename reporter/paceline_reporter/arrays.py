@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+# Standard deviations per median absolute deviation, for normal noise.
+MAD_TO_SIGMA = 1.4826
 
 
 def quartiles(values: Array, sizes: Array) -> Array:

@@ -15,12 +15,16 @@ from paceline_collectors.results.branch import DEFAULT_BRANCH, DEFAULT_REMOTE
 # Far beyond any config that someone wrote.
 _MAX_BYTES = 2**20
 _Name = Annotated[str, msgspec.Meta(min_length=1)]
+_Variable = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z_]\w*$")]
+_Text = Annotated[str, msgspec.Meta(pattern=r"^[^\0]*$")]
 _Value = str | int | float | bool
 
 
 class Config(msgspec.Struct, forbid_unknown_fields=True):
     workloads: list[str] = []
     build: str = ""
+    incremental: bool = False
+    variables: dict[_Variable, _Text | int] = {}
     devices: list[str] = []
     threads: Annotated[int, msgspec.Meta(ge=0, le=4096)] = 0
     timeout: Annotated[float, msgspec.Meta(gt=0, le=1e6)] = DEFAULT_TIMEOUT

@@ -67,7 +67,7 @@ class Bisection:
         last: Pair | None = None
 
         def measure(base: int, head: int) -> Comparison:
-            ends = Revision(commits[base]), Revision(commits[head])
+            ends = Revision(commits[base]), self.project.revision(commits[head])
             run = schedule.compare(
                 self.project,
                 *ends,

@@ -1,6 +1,7 @@
 """The folder that a command works in, and what its config and arguments say to measure."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -77,10 +78,13 @@ class Workspace:
             root=self.root,
             sources=tuple(dict.fromkeys(sources)),
             commands=commands,
+            other_sources=tuple(name for name in self._existing_files() if name not in sources),
             selection=(*named, *patterns) if patterns else (),
             params=self.config.params,
             devices=tuple(dict.fromkeys(map(_device, devices or self.config.devices))),
             build=self.config.build,
+            incremental=self.config.incremental,
+            variables={name: str(value) for name, value in self.config.variables.items()},
             threads=self.config.threads,
             timeout=self.config.timeout,
             onnxruntime_web=self.config.onnxruntime_web,
@@ -92,6 +96,13 @@ class Workspace:
     def sources(self) -> list[str]:
         default = [DEFAULT_FILE] if (self.root / DEFAULT_FILE).exists() else []
         return [self._source(name, self.root) for name in self.config.workloads or default]
+
+    def _existing_files(self) -> list[str]:
+        found = []
+        for name in self.config.workloads or [DEFAULT_FILE]:
+            with suppress(InputError):
+                found.append(self._source(name, self.root))
+        return [name for name in found if name not in BUILT_INS]
 
     def _source(self, name: str, start: Path) -> str:
         name = name.strip().replace("\\", "/")

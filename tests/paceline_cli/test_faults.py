@@ -12,9 +12,7 @@ from pathlib import Path
 import pytest
 
 from histories import load, rows, sha
-from paceline_collectors.builds import cache
 from paceline_collectors.results import store
-from paceline_collectors.system import files
 from processes import eventually
 
 # Runs the command line with a fault at the N-th thing that it does to files or processes, so that
@@ -161,14 +159,3 @@ def test_report_deletes_and_overwrites_only_its_own_files(folder):
     assert {
         (folder.path / name).read_text() for name in ("out/CNAME", "outside", "docs/index.html")
     } == {"x"}
-
-
-def test_the_cache_drops_the_least_recently_used_but_nothing_in_use(folder):
-    for age, name in enumerate(["slots/busy", "builds/old", "models/new"]):
-        folder.write({f"{name}/file": "x" * 100})
-        os.utime(folder.path / name, (age, age))
-    with files.lock(files.lock_of(folder.path / "slots/busy")):
-        assert cache.trim(folder.path, limit=200) == 100
-    assert sorted(path.parent.name for path in folder.path.glob("*/*/file")) == ["busy", "new"]
-    folder.paceline("clean", PACELINE_CACHE=str(folder.path))
-    assert not list(folder.path.glob("*/*/file"))

@@ -46,7 +46,7 @@ class Repo:
     """A throw-away folder, usually a git repository, and the command line in it."""
 
     def __init__(self, path):
-        self.path = path
+        self.path, self.program = path, PACELINE
         path.mkdir(parents=True, exist_ok=True)
 
     def git(self, *args, **env):
@@ -84,7 +84,7 @@ class Repo:
 
     def paceline(self, *args, code=0, **env):
         done = subprocess.run(
-            [PACELINE, *map(str, args)],
+            [self.program, *map(str, args)],
             cwd=self.path,
             env=os.environ | env,
             capture_output=True,

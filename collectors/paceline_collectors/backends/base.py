@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib
+import os
 import re
 import resource
 import sys
@@ -23,12 +24,14 @@ class Context:
     threads: int
     cache: Path
     root: Path
-    built: bool = False
+    # Where a path of the working tree lies in the snapshot; "" for any other path.
+    counterpart: Callable[[str], str] = lambda path: ""
     onnxruntime_web: str = ""
 
     def resolve(self, path: str) -> Path:
         """A path from the config, which starts at the config's folder."""
-        return self.root / Path(path).expanduser()
+        found = os.path.normpath(self.root / Path(path).expanduser())
+        return Path(self.counterpart(found) or found)
 
 
 def require(module: str, install: str) -> Any:

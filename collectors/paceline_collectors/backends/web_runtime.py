@@ -15,12 +15,12 @@ BUNDLES = {"wasm": "ort.wasm.min.mjs", "webgpu": "ort.webgpu.min.mjs"}
 
 def own_build(context: Context) -> Path | None:
     """The folder with the bundles, if the project has one. Raises if none can be had at all."""
-    named = Path(context.onnxruntime_web or "node_modules/onnxruntime-web").expanduser()
-    # With a `build`, the working tree's copy is some other commit's.
-    for start in [Path.cwd()] if context.built else [Path.cwd(), context.root]:
-        for folder in (start / named / "dist", start / named):
-            if any((folder / bundle).exists() for bundle in BUNDLES.values()):
-                return folder
+    named = context.onnxruntime_web or "node_modules/onnxruntime-web"
+    for folder in (context.resolve(named) / "dist", context.resolve(named)):
+        if any((folder / bundle).exists() for bundle in BUNDLES.values()):
+            if not any(folder.glob("*.wasm")):
+                raise UnavailableError(f"{named} is compiled, and git ignores it; set `build`")
+            return folder
     if context.onnxruntime_web:
         raise UnavailableError(f"{named} holds no {' or '.join(BUNDLES.values())}")
     if not shutil.which("npm"):

@@ -19,8 +19,9 @@ SHELVES = ("slots", "builds", "submodules", "models", "runtimes", "shipped")
 
 
 def location() -> Path:
+    """Within the chosen folder, which others may use too: Paceline deletes only in here."""
     chosen = os.environ.get("PACELINE_CACHE")
-    return Path(chosen or platformdirs.user_cache_dir("paceline")).resolve()
+    return Path(chosen or platformdirs.user_cache_dir("paceline")).resolve() / "paceline-entries"
 
 
 def touch(entry: Path) -> None:

@@ -5,8 +5,10 @@ import os
 import posixpath
 import shutil
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
+from ..system.files import hold
 from .git import Git, GitError
 
 # Untracked files that an uncommitted edit may need. Build products stay behind: a stale one
@@ -17,6 +19,14 @@ _SOURCE_SUFFIXES = frozenset(
 _PLAIN_INDEX = ("core.sparseCheckout", "core.splitIndex", "core.fsmonitor", "index.sparse")
 
 
+@dataclass(frozen=True)
+class Manner:
+    # Where clones of submodules are kept.
+    mirrors: Path
+    for_build: bool
+    keep_products: bool
+
+
 def remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
@@ -24,8 +34,8 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def check_out(source: Git, commit: str, tree: Path, mirrors: Path, *, for_build: bool) -> None:
-    """Make `tree` hold `commit`. Unchanged files keep their times, so builds stay incremental."""
+def check_out(source: Git, commit: str, tree: Path, how: Manner) -> None:
+    """Make `tree` hold `commit`. Unchanged files keep their times."""
     own = Git(tree)
     if not (tree / ".git").is_dir():
         tree.mkdir(parents=True, exist_ok=True)
@@ -44,14 +54,18 @@ def check_out(source: Git, commit: str, tree: Path, mirrors: Path, *, for_build:
     writer(*plain, "read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
     (tree / ".git/HEAD").write_text(f"{commit}\n")
     # Python trusts a .pyc whose source has the same size and the same second.
-    own("clean", "-qxdf", *(["--", ":(glob)**/__pycache__/**"] if for_build else []))
-    if for_build:
+    own(
+        "clean",
+        "-qxdff",
+        *(["--", ":(glob)**/__pycache__/**"] if how.for_build and how.keep_products else []),
+    )
+    if how.for_build:
         _copy_tags(source, tree)
     for path in before.keys() - _pins(source, commit).keys():
         remove(tree / path / ".git")
         own("--literal-pathspecs", "clean", "-qxdf", "--", path)
-    for path, pinned, holder in submodules(source, commit, mirrors):
-        check_out(holder, pinned, tree / path, mirrors, for_build=for_build)
+    for path, pinned, holder in submodules(source, commit, how.mirrors):
+        check_out(holder, pinned, tree / path, how)
 
 
 def _copy_tags(source: Git, tree: Path) -> None:
@@ -97,6 +111,7 @@ def _holder(source: Git, path: str, commit: str, url: str, mirrors: Path) -> Git
         scheme, colon, rest = origin.rpartition("://" if "://" in origin else ":")
         url = scheme + colon + posixpath.normpath(f"{rest}/{url}")
     mirror = Git(mirrors / hashlib.sha256(url.encode()).hexdigest()[:16])
+    hold(mirror.folder)
     if not (mirror.folder / "config").exists():
         mirror.folder.mkdir(parents=True, exist_ok=True)
         mirror("init", "-q", "--bare")
@@ -116,7 +131,7 @@ def edited_files(git: Git, ignored: tuple[str, ...] = ()) -> list[str]:
     return [entry[3:] for entry in entries if not entry[3:].startswith(ignored)]
 
 
-def copy_edits(source: Git, tree: Path, ignored: tuple[str, ...] = ()) -> list[Path]:
+def copy_edits(source: Git, tree: Path, how: Manner, ignored: tuple[str, ...] = ()) -> list[Path]:
     """Lay the working tree's uncommitted edits over a checkout of HEAD. Returns what it wrote."""
     untracked = source.names("ls-files", "-z", "--others", "--exclude-standard")
     new_sources = [
@@ -131,8 +146,8 @@ def copy_edits(source: Git, tree: Path, ignored: tuple[str, ...] = ()) -> list[P
         edited, target = source.folder / name, tree / name
         if (edited / ".git").exists():
             inner = Git(edited)
-            check_out(inner, inner.resolve("HEAD"), target, tree.parent / "mirrors", for_build=True)
-            written += copy_edits(inner, target)
+            check_out(inner, inner.resolve("HEAD"), target, how)
+            written += copy_edits(inner, target, how)
             continue
         remove(target)
         if edited.is_file() or edited.is_symlink():

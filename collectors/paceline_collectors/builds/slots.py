@@ -1,32 +1,35 @@
 """Checks commits out and builds them, in cached folders called slots.
 
-A slot keeps its path from commit to commit, because build systems record absolute paths and
-compare file times. It holds one commit at a time and is locked while in use. Each finished build
-is also copied aside, and copied back to the same path when its commit is wanted again.
+A slot keeps its path from commit to commit, because build systems record absolute paths. It holds
+one commit at a time and is locked while in use. Each finished build is also copied aside, and
+copied back to the same path when its commit is wanted again.
 """
 
 import hashlib
 import itertools
-import os
 import shutil
 import sys
+import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import msgspec
 
 from ..errors import OperationError
 from ..project import Project, Revision
-from ..results.privacy import child_environment, scrub
 from ..system.files import lock_of, try_lock, write_whole
 from ..system.process import run_shell
-from . import cache, checkout, virtualenv
+from . import cache, checkout, overlay, variables, virtualenv
 from .git import Git
+from .snapshot import Snapshot
+from .working_tree import WorkingTree
 
+# Seconds: as long as a job on GitHub may run.
 BUILD_TIMEOUT = 6 * 3600
+# Copying a larger one twice takes about as long as building it from a compiler's cache.
 _MAX_KEPT_BUILD = 2**30
 
 
@@ -34,62 +37,63 @@ class BuildError(OperationError):
     """A commit could not be checked out or built."""
 
 
-@dataclass(frozen=True)
-class Build:
-    """A commit, ready to run."""
-
-    project: Project
-    tree: Path
-    environment: Path | None
-
-    @property
-    def folder(self) -> Path:
-        """The checkout's counterpart of the project's folder."""
-        inner = self.tree / self.project.root.relative_to(self.project.repository)
-        return inner if inner.is_dir() else self.tree
-
-    @property
-    def python(self) -> str:
-        return str(self.environment / "bin/python") if self.environment else sys.executable
-
-    def variables(self) -> dict[str, str]:
-        env = child_environment() | {"PWD": str(self.folder)}
-        if self.environment:
-            env["VIRTUAL_ENV"] = str(self.environment)
-        folders = [Path(self.python).parent, Path(sys.executable).parent]
-        env["PATH"] = os.pathsep.join([*map(str, folders), env.get("PATH", os.defpath)])
-        return env
-
-    def scrub(self, text: str) -> str:
-        return scrub(text, self.tree, self.project.repository, self.project.cache, Path(sys.prefix))
-
-
 class _State(msgspec.Struct):
-    """What a slot holds. The file is absent while the slot changes."""
+    """What a slot holds. The file is absent while the slot is in use."""
 
+    recipe: str
+    # The commit, if it is built and unchanged.
     ready: str = ""
+    # Seconds since 1970.
+    built: float = 0
     edits: list[str] = []
 
 
 @contextmanager
-def prepared(project: Project, revision: Revision) -> Iterator[Build]:
-    recipe = repr((project.repository, project.root, project.build, sys.prefix, sys.version))
-    family = hashlib.sha256(recipe.encode()).hexdigest()[:12]
+def prepared(project: Project, revision: Revision, not_before: float = 0) -> Iterator[Snapshot]:
+    """A build from before the time `not_before` is made again."""
+    family = _digest(project.repository, project.root, project.build, sys.prefix, sys.version)
     slot, lock = _claim(project.cache, family, revision)
     with lock:
-        build = Build(project, slot / "tree", slot / "env" if project.build else None)
-        kept = project.cache / "builds" / f"{slot.name}-{revision.commit}"
-        state = _read_state(slot)
-        if revision.dirty or state is None or state.ready != revision.commit:
-            (slot / "state").unlink(missing_ok=True)
-            if not revision.dirty and _restore(kept, slot):
-                write_whole(slot / "state", msgspec.json.encode(_State(revision.commit)))
-            else:
-                _fill(slot, state, build, revision)
-                if project.build and not revision.dirty:
-                    _keep(slot, kept)
+        snapshot = Snapshot(project, revision, WorkingTree.of(project), slot)
+        state = _made_ready(snapshot, not_before)
         cache.touch(slot)
-        yield build
+        before = _differences(snapshot.tree)
+        try:
+            with overlay.laid(snapshot.working, snapshot.tree, snapshot.covered):
+                snapshot.hook_into_python(for_build=False)
+                yield snapshot
+        finally:
+            with suppress(OSError, OperationError):  # with no state, the slot starts afresh
+                _tidy(snapshot.tree, before, state)
+                _write_state(slot, state)
+
+
+@contextmanager
+def empty() -> Iterator[Snapshot]:
+    """For a worker that needs no project."""
+    with tempfile.TemporaryDirectory() as folder:
+        slot = Path(folder).resolve()
+        project = Project(slot / "tree", slot / "tree")
+        project.root.mkdir()
+        Git(project.root)("init", "-q")
+        snapshot = Snapshot(project, Revision(""), WorkingTree.of(project), slot)
+        virtualenv.create(snapshot.environment, for_build=False)
+        snapshot.hook_into_python(for_build=False)
+        yield snapshot
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
+
+
+def _recipe(project: Project) -> str:
+    """Changes with whatever a build depends on besides the commit and the command."""
+    folders = [entry for entry in sys.path if Path(entry).is_absolute()]
+    if not project.build:
+        return _digest(virtualenv.users_site_folders())
+    found = (path for folder in folders for path in Path(folder).glob("*.*-info"))
+    installed = sorted((str(path), path.stat().st_mtime_ns) for path in found)
+    return _digest(project.incremental, installed, variables.that_shape_a_build(project))
 
 
 def _read_state(slot: Path) -> _State | None:
@@ -99,63 +103,110 @@ def _read_state(slot: Path) -> _State | None:
         return None
 
 
-def _claim(folder: Path, family: str, revision: Revision) -> tuple[Path, IO[Any]]:
+def _write_state(slot: Path, state: _State) -> None:
+    write_whole(slot / "state", msgspec.json.encode(state))
+
+
+def _claim(folder: Path, family: str, revision: Revision) -> tuple[Path, IO[bytes]]:
     """Lock a free slot: the one that has the commit built, if there is one."""
     slots = folder / "slots"
     holding = [
         slot
         for slot in sorted(slots.glob(f"{family}-*/"))
-        if (_read_state(slot) or _State()).ready == revision.commit and not revision.dirty
+        if (state := _read_state(slot)) and state.ready == revision.commit and not revision.dirty
     ]
     numbered = (slots / f"{family}-{number}" for number in itertools.count())
     locks = ((slot, try_lock(lock_of(slot))) for slot in itertools.chain(holding, numbered))
     return next((slot, lock) for slot, lock in locks if lock)
 
 
-def _fill(slot: Path, state: _State | None, build: Build, revision: Revision) -> None:
-    project = build.project
-    if state is None:  # a killed build may have left half-written products
+def _made_ready(snapshot: Snapshot, not_before: float) -> _State:
+    project, revision, slot = snapshot.project, snapshot.revision, snapshot.slot
+    recipe, held = _recipe(project), _read_state(slot)
+    (slot / "state").unlink(missing_ok=True)
+
+    def will_do(state: _State) -> bool:
+        is_same = (state.recipe, state.ready) == (recipe, revision.commit)
+        return is_same and not revision.dirty and state.built >= not_before
+
+    if held and will_do(held):
+        return held
+    kept = project.cache / "builds" / f"{slot.name}-{revision.commit}"
+    if (aside := _read_state(kept)) and will_do(aside) and _restore(kept, slot):
+        return aside
+    if held is None or held.recipe != recipe:  # a killed build may have left half-written products
         checkout.remove(slot)
-    for name in state.edits if state else []:
+    state = _fill(snapshot, held.edits if held else [], recipe)
+    if project.build and state.ready:
+        _keep(slot, kept, state)
+    return state
+
+
+def _fill(snapshot: Snapshot, old_edits: list[str], recipe: str) -> _State:
+    project, revision, tree = snapshot.project, snapshot.revision, snapshot.tree
+    for name in old_edits:
         Path(name).unlink(missing_ok=True)
-    source = Git(project.repository)
+    source, mirrors = Git(project.repository), project.cache / "submodules"
+    how = checkout.Manner(mirrors, bool(project.build), keep_products=project.incremental)
     try:
-        mirrors = project.cache / "submodules"
-        checkout.check_out(
-            source, revision.commit, build.tree, mirrors, for_build=bool(project.build)
-        )
-        edits = checkout.copy_edits(source, build.tree, project.outputs) if revision.dirty else []
+        checkout.check_out(source, revision.commit, tree, how)
+        edits = checkout.copy_edits(source, tree, how, project.outputs) if revision.dirty else []
     except OperationError as error:
-        raise BuildError(build.scrub(f"checkout failed: {error}")) from None
-    failure = ""
-    if build.environment:
-        virtualenv.create(build.environment)
-        # setuptools would install modules that this commit no longer has.
-        for staged in build.folder.glob("build/lib*/**/*.py"):
-            staged.unlink()
-        failure = run_shell(project.build, build.folder, build.variables(), BUILD_TIMEOUT)
-    ready = "" if failure or revision.dirty else revision.commit
-    write_whole(slot / "state", msgspec.json.encode(_State(ready, [str(e) for e in edits])))
-    if failure:
-        raise BuildError(build.scrub(f"build failed: {failure}"))
+        raise BuildError(snapshot.scrub(f"checkout failed: {error}")) from None
+    state = _State(recipe, built=time.time(), edits=[str(edit) for edit in edits])
+    if project.build or not snapshot.environment.exists():
+        virtualenv.create(snapshot.environment, for_build=bool(project.build))
+    if project.build and (failure := _build(snapshot)):
+        _write_state(snapshot.slot, state)
+        raise BuildError(snapshot.scrub(f"build failed: {failure}"))
+    state.ready = "" if revision.dirty else revision.commit
+    return state
 
 
-def _keep(slot: Path, kept: Path) -> None:
-    if cache.size(slot) > _MAX_KEPT_BUILD:
+def _build(snapshot: Snapshot) -> str:
+    # setuptools would install modules that this commit no longer has.
+    for staged in (
+        snapshot.folder.glob("build/lib*/**/*.py") if snapshot.project.incremental else ()
+    ):
+        staged.unlink()
+    snapshot.hook_into_python(for_build=True)
+    found = snapshot.variables(variables.inherited(snapshot.project))
+    found = variables.with_compiler_cache(found, snapshot.slot)
+    return run_shell(snapshot.project.build, snapshot.folder, found, BUILD_TIMEOUT)
+
+
+def _differences(tree: Path) -> set[str]:
+    """From the commit: `? PATH` for what is new, and another letter for what is changed."""
+    return set(Git(tree).names("ls-files", "-z", "-t", "--others", "--directory", "--modified"))
+
+
+def _tidy(tree: Path, before: set[str], state: _State) -> None:
+    """What the workloads wrote, such as a cache, must not favour this side the next time."""
+    for entry in _differences(tree) - before:
+        if entry.startswith("?"):
+            checkout.remove(tree / entry[2:])
+        else:
+            state.ready = ""
+
+
+def _keep(slot: Path, kept: Path, state: _State) -> None:
+    if cache.size(slot) > _MAX_KEPT_BUILD or not (lock := try_lock(lock_of(kept))):
         return
-    partial = kept.with_name(f"{slot.name}-partial")
-    checkout.remove(partial)
-    try:
-        shutil.copytree(slot, partial, symlinks=True)
-        partial.replace(kept)
-    except OSError:  # only a cache: a full disk or an odd file must not stop the measurement
-        shutil.rmtree(partial, ignore_errors=True)
+    with lock:
+        try:
+            checkout.remove(kept)
+            shutil.copytree(slot, kept, symlinks=True)
+            _write_state(kept, state)  # last, so that half a copy is never used
+        except OSError:  # only a cache: a full disk or an odd file must not stop the measurement
+            shutil.rmtree(kept, ignore_errors=True)
 
 
 def _restore(kept: Path, slot: Path) -> bool:
-    if not kept.is_dir() or not (lock := try_lock(lock_of(kept))):
+    if not (lock := try_lock(lock_of(kept))):
         return False
     with lock:
+        if _read_state(kept) is None:  # trimmed just now
+            return False
         checkout.remove(slot)
         shutil.copytree(
             kept, slot, symlinks=True, ignore=lambda d, _: ["state"] if d == str(kept) else []

@@ -1,4 +1,4 @@
-"""A commit's own Python environment, which can see the user's installed packages."""
+"""A snapshot's own Python environment, which can see the user's installed packages."""
 
 import importlib.util
 import shlex
@@ -6,7 +6,11 @@ import site
 import sys
 import sysconfig
 import venv
+from contextlib import suppress
 from pathlib import Path
+
+# Room for the longest first lines that installers write into a script.
+_SCRIPT_HEAD = 600
 
 
 def site_packages(environment: Path) -> Path:
@@ -14,18 +18,35 @@ def site_packages(environment: Path) -> Path:
     return Path(sysconfig.get_path("purelib", "venv", folders))
 
 
-def create(environment: Path) -> None:
-    has_pip = importlib.util.find_spec("pip") is not None
-    venv.create(environment, clear=True, symlinks=True, with_pip=not has_pip)
+def users_site_folders() -> list[str]:
     user_site = [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
-    inherited = [path for path in sys.path if path in user_site + site.getsitepackages()]
+    return [path for path in sys.path if path in user_site + site.getsitepackages()]
+
+
+def create(environment: Path, *, for_build: bool) -> None:
+    lacks_pip = for_build and importlib.util.find_spec("pip") is None
+    venv.create(environment, clear=True, symlinks=True, with_pip=lacks_pip)
     # Named to sort last, so that whatever the build installs comes first.
     (site_packages(environment) / "~inherited.pth").write_text(
-        "".join(f"import site; site.addsitedir({path!r})\n" for path in inherited)
+        "".join(f"import site; site.addsitedir({path!r})\n" for path in users_site_folders())
     )
-    # The user's own `pip` script would install into the user's environment.
-    python = shlex.quote(str(environment / "bin/python"))
-    for name in ("pip", "pip3", f"pip3.{sys.version_info.minor}"):
-        script = environment / "bin" / name
-        script.write_text(f'#!/bin/sh\nexec {python} -m pip "$@"\n')
-        script.chmod(0o755)
+    # The user's console scripts name the user's interpreter, so `pip` would install there.
+    scripts = {script.name: [str(script)] for script in _console_scripts()}
+    scripts |= {pip: ["-m", "pip"] for pip in ("pip", "pip3", f"pip3.{sys.version_info.minor}")}
+    for name, arguments in scripts.items():
+        if not (script := environment / "bin" / name).is_symlink():
+            command = shlex.join([str(environment / "bin/python"), *arguments])
+            script.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+            script.chmod(0o755)
+
+
+def _console_scripts() -> list[Path]:
+    folder, found = Path(sys.executable).parent, []
+    for path in folder.iterdir():
+        with suppress(OSError), path.open("rb") as file:
+            first, _, rest = file.read(_SCRIPT_HEAD).partition(b"\n")
+            # With a long path, a shell starts the interpreter from the second line.
+            start = rest.partition(b"\n")[0] if rest.startswith(b"'''exec'") else first
+            if first.startswith(b"#!") and bytes(folder / "python") in start:
+                found.append(path)
+    return found

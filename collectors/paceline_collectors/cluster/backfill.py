@@ -14,8 +14,9 @@ import distributed
 import msgspec
 
 from ..errors import InputError, OperationError
-from ..measure import per_commit
+from ..measure import ledger, per_commit
 from ..measure.jobs import Job
+from ..measure.ledger import Ledger
 from ..project import Project, Revision
 from ..results import store
 from ..results.branch import Branch
@@ -55,10 +56,14 @@ def measure(
         raise OperationError(f"no Dask scheduler answers at {address}") from None
     with client:
         name = f"paceline-{secrets.token_hex(4)}"
-        shipment = shipping.pack(project, [revision.commit for revision in revisions])
+        done = ledger.read(project, branch)
+        line = per_commit.line_around(project, revisions[-1].commit)
+        commits = [revision.commit for revision in revisions]
+        anchors = {commit for one in done.values() for commit in one.newest(line)}
+        shipment = shipping.pack(project, commits + sorted(anchors - set(commits)))
         try:
             client.register_plugin(tasks.Delivery(shipment), name=name)
-            yield from _Backfill(client, name, project, revisions, say).run(branch)
+            yield from _Backfill(client, name, project, revisions, say).run(done, line)
         except (distributed.KilledWorker, CancelledError, ImportError, OSError) as error:
             hint = (
                 "; workers need this version of Paceline" if isinstance(error, ImportError) else ""
@@ -82,11 +87,11 @@ class _Backfill:
         self._surveyed: set[str] = set()
         self._last_sign = time.monotonic()
 
-    def run(self, branch: Branch) -> Iterator[Run]:
+    def run(self, done: dict[Machine, Ledger], line: list[str]) -> Iterator[Run]:
         while self._surveys or not self._pools:
             self._refresh()
             self._wait([])
-        self._assign(branch)
+        self._assign(done, line)
         pools = list(self._pools.values())
         while any(pool.waiting or pool.running for pool in pools):
             for pool in pools:
@@ -136,22 +141,15 @@ class _Backfill:
                 self._say("Waiting for workers")
             time.sleep(_POLL_SECONDS)
 
-    def _assign(self, branch: Branch) -> None:
+    def _assign(self, done: dict[Machine, Ledger], line: list[str]) -> None:
         """Each case goes to one kind of hardware, so that its series stays whole: among those
         that have its device, the one that has measured it before, else the most numerous."""
-        done = {
-            machine: per_commit.statuses(self._project, branch, machine) for machine in self._pools
-        }
-        seen = {
-            machine: {name for known in done[machine].values() for name in known}
-            for machine in done
-        }
         offers = defaultdict(list)
         for machine, pool in self._pools.items():
             for job in pool.jobs:
                 rank = (
                     job.case.status == "ok",
-                    any(map(job.covers, seen[machine])),
+                    done[machine].has_measured(job),
                     len(pool.workers),
                 )
                 anywhere = series_name(job.case, msgspec.structs.replace(job.setup, threads=0))
@@ -159,11 +157,12 @@ class _Backfill:
         chosen = [max(offered, key=lambda offer: offer[:2])[2:] for offered in offers.values()]
         for machine, pool in self._pools.items():
             jobs = [job for owner, job in chosen if owner == machine]
-            tasks = (
-                (r, per_commit.missing(jobs, done[machine].get(r.commit, {})))
-                for r in self._revisions
+            planned = {r.commit: done[machine].missing(r.commit, jobs) for r in self._revisions}
+            bridges = done[machine].bridges(line, planned)
+            pool.waiting.extend((Revision(c, is_past=True), again) for c, again in bridges.items())
+            pool.waiting.extend(
+                (r, planned[r.commit]) for r in self._revisions if planned[r.commit]
             )
-            pool.waiting.extend(task for task in tasks if task[1])
 
     def _top_up(self, pool: _Pool) -> None:
         """One task per worker, in order: neighbouring commits then land on different machines."""

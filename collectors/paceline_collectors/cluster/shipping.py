@@ -5,12 +5,11 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..builds import cache, checkout
+from ..builds import cache, checkout, workload_files
 from ..builds.git import Git
 from ..errors import InputError
 from ..project import Project
 from ..system.files import cached_folder
-from ..worker.isolation import WORKLOAD_FOLDER
 
 
 @dataclass
@@ -69,13 +68,9 @@ def _add(shipment: Shipment, git: Git, commits: list[str]) -> None:
 
 def _workload_files(project: Project) -> dict[str, bytes]:
     """With the helpers that a local run would take from the working tree."""
-    found = set()
-    for file in (project.root / name for name in project.sources if name.endswith(".py")):
-        if not file.is_relative_to(project.repository):
-            raise InputError(f"{file.name} lies outside the repository, and cannot be sent")
-        found.add(file)
-        untracked = Git(file.parent).names("ls-files", "-z", "--others", "--", ":(glob)*.py")
-        found |= {file.parent / name for name in untracked}
-        if file.parent != project.repository and WORKLOAD_FOLDER.match(file.parent.name):
-            found |= set(file.parent.rglob("*.py"))
-    return {str(file.relative_to(project.repository)): file.read_bytes() for file in sorted(found)}
+    for name in project.sources:
+        if not (project.root / name).is_relative_to(project.repository):
+            raise InputError(f"{Path(name).name} lies outside the repository, and cannot be sent")
+    files = workload_files.find(project)
+    found = sorted(files.replacing | {path for path in files.filling if path.suffix == ".py"})
+    return {str(file.relative_to(project.repository)): file.read_bytes() for file in found}

@@ -14,7 +14,7 @@ from ..measure import per_commit
 from ..measure.jobs import Job
 from ..project import Project, Revision
 from ..results.format import Machine, Run
-from ..system.files import lock
+from ..system.files import lock, release
 from ..system.machine import this_machine
 from .shipping import Shipment
 
@@ -31,7 +31,11 @@ def _machine_to_ourselves(delivery: str) -> Iterator[Project]:
     plugin: Any = get_worker().plugins[delivery]
     # Not in the cache, which several machines may share, and one machine may have several of.
     with lock(Path("/tmp") / f"paceline-{os.getuid()}-{platform.node()}.lock"):
-        yield plugin.shipment.unpack()
+        project = plugin.shipment.unpack()
+        try:
+            yield project
+        finally:
+            release(project.repository)
 
 
 def survey(delivery: str, newest: list[Revision]) -> tuple[Machine, list[Job]]:

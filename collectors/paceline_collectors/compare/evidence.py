@@ -5,10 +5,10 @@ from itertools import combinations
 
 import msgspec
 
-from ..builds.slots import Build
+from ..builds.snapshot import Snapshot
 from ..measure.jobs import Job
 from ..measure.per_case import Measurement
-from ..measure.worker_client import SkippedError
+from ..measure.worker_client import InapplicableError
 from ..results.format import Case, Pair, Run, Verdict
 from ..worker import sampling
 from ..worker.outputs import distance
@@ -42,13 +42,13 @@ class Evidence:
     def is_open(self) -> bool:
         return self.decision is None and not self.is_broken
 
-    def add_turns(self, found: Turns, builds: Both[Build]) -> None:
+    def add_turns(self, found: Turns, snapshots: Both[Snapshot]) -> None:
         self.estimates.append(stopping_rule.of_turns(found.turns))
         turns = stopping_rule.usable(found.turns)[:_KEPT_SAMPLES]
         seconds = Both([turn.base for turn in turns], [turn.head for turn in turns])
         for side in Side:
             samples = list(map(sampling.rounded, seconds[side]))
-            self.sides[side].add(samples, found.calls, found.reports[side], builds[side])
+            self.sides[side].add(samples, found.calls, found.reports[side], snapshots[side])
             self._outputs[side].append(found.reports[side].output)
 
     def add_cases(self, cases: Both[Case | None]) -> None:
@@ -75,7 +75,7 @@ class Evidence:
         self.sides[side].end(error)
 
     def leave_out(self, side: Side) -> None:
-        self.fail(side, SkippedError(f"only {side.other} has this case"))
+        self.fail(side, InapplicableError(f"only {side.other} has this case"))
 
     def _output_difference(self) -> float | None:
         """None unless the sides differ by far more than two processes of one side do."""

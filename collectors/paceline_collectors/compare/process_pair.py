@@ -2,10 +2,10 @@
 
 import secrets
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import median
 
-from ..builds.slots import Build
+from ..builds.snapshot import Snapshot
 from ..measure.jobs import Job
 from ..measure.worker_client import CaseError, Worker
 from ..system.memory import free_memory
@@ -22,7 +22,7 @@ from ..worker.protocol import (
     WarmUp,
 )
 from . import stopping_rule
-from .sides import Both, Side, both
+from .sides import Both, Side, SideError, both
 from .stopping_rule import Turn
 
 # Both sides are equally cold, and the median ignores the first turns, so warming up is brief.
@@ -35,11 +35,6 @@ _MIN_TURNS, _SLOW_TURNS, _SLOW_STEP = 6, 3, 0.25
 _MIN_PATIENCE, _WAIT_FOR_QUIET = 0.25, 12
 # The second side must fit with this much to spare, since it may need more than the first.
 _HEADROOM = 1.3
-
-
-class SideError(Exception):
-    def __init__(self, side: Side, error: CaseError) -> None:
-        self.side, self.error = side, error
 
 
 class CrowdedError(Exception):
@@ -59,7 +54,7 @@ class Turns:
 class ProcessPair:
     """A process per side, kept from case to case. Only one of them is ever unfrozen."""
 
-    builds: Both[Build]
+    snapshots: Both[Snapshot]
     # The side that goes first.
     leader: Side
     seed: int = field(default_factory=lambda: 1 + secrets.randbelow(2**31))
@@ -79,11 +74,14 @@ class ProcessPair:
         except CaseError as error:
             raise SideError(side, error) from None
 
+    def _finish(self, side: Side, *, check: bool) -> Report:
+        return replace(self._ask(side, Finish(check)), packages=self.workers[side].trace.packages())
+
     def _start(self, job: Job, *, is_first: bool) -> None:
         """The first time one after the other, to see whether both fit; then both at once."""
         for side in self._order:
             if side not in self.workers:
-                self.workers[side] = Worker(self.builds[side], self.seed)
+                self.workers[side] = Worker(self.snapshots[side], self.seed)
             self.workers[side].restart_clock()
         if is_first:
             if self._ask(self.leader, Start(job.address)) * _HEADROOM > free_memory():
@@ -112,15 +110,15 @@ class ProcessPair:
             base, head = both(lambda side: self._ask(side, TakeTurn(calls)), self.leader)
             old, new = (max(timing.seconds, sampling.NO_TIME) / calls for timing in (base, head))
             turns.append(Turn(old, new, base.disturbed or head.disturbed))
-        return Turns(turns, calls, both(lambda side: self._ask(side, Finish(check=is_first))))
+        return Turns(turns, calls, both(lambda side: self._finish(side, check=is_first)))
 
     def one_at_a_time(self, job: Job, *, is_first: bool) -> Turns:
         def alone(side: Side) -> tuple[Samples, Report]:
             self.stop()
-            self.workers[side] = Worker(self.builds[side], self.seed)
+            self.workers[side] = Worker(self.snapshots[side], self.seed)
             try:
                 self._ask(side, Start(job.address))
-                return self._ask(side, Measure(sampling.FULL)), self._ask(side, Finish(is_first))
+                return self._ask(side, Measure(sampling.FULL)), self._finish(side, check=is_first)
             finally:
                 self.stop()
 

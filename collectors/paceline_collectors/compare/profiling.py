@@ -4,7 +4,7 @@ from contextlib import ExitStack
 from statistics import median_low
 
 from ..backends import is_gpu, kind_of
-from ..builds.slots import Build
+from ..builds.snapshot import Snapshot
 from ..measure.jobs import Job
 from ..measure.worker_client import CaseError, Worker
 from ..results.format import Operator, Profile
@@ -25,7 +25,7 @@ _HOST_ONLY = "this backend reports only host time, so no operator is blamed"
 
 
 def explain(
-    builds: Both[Build],
+    snapshots: Both[Snapshot],
     job: Job,
     libraries: set[str],
     seconds: Both[float],
@@ -40,7 +40,7 @@ def explain(
     change = seconds.head - seconds.base
     for kind in [*runtimes, Profiler.PYTHON]:
         try:
-            before, after = _profile(builds, job, kind, max(seconds), together)
+            before, after = _profile(snapshots, job, kind, max(seconds), together)
         except CaseError as error:
             return Profile(kind.value, note=f"profiling failed: {str(error).splitlines()[0]}")
         if before is None or after is None:
@@ -55,19 +55,19 @@ def explain(
 
 
 def _profile(
-    builds: Both[Build], job: Job, kind: Profiler, seconds: float, together: bool
+    snapshots: Both[Snapshot], job: Job, kind: Profiler, seconds: float, together: bool
 ) -> list[Operators | None]:
     if together:
-        return _in_turns(list(builds), job, kind, seconds)
-    return [_in_turns([build], job, kind, seconds)[0] for build in builds]
+        return _in_turns(list(snapshots), job, kind, seconds)
+    return [_in_turns([snapshot], job, kind, seconds)[0] for snapshot in snapshots]
 
 
 def _in_turns(
-    builds: list[Build], job: Job, kind: Profiler, seconds: float
+    snapshots: list[Snapshot], job: Job, kind: Profiler, seconds: float
 ) -> list[Operators | None]:
     steps = max(1, min(_MAX_STEPS, round(_PASS_SECONDS / seconds)))
     with ExitStack() as stack:
-        workers = [stack.enter_context(Worker(build)) for build in builds]
+        workers = [stack.enter_context(Worker(snapshot)) for snapshot in snapshots]
         for worker in workers:
             worker.ask(protocol.Start(job.address, kind))
             worker.pause()

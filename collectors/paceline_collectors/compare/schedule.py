@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import replace
 
 import msgspec
 
-from ..builds import slots
-from ..builds.slots import Build
+from ..builds.snapshot import Snapshot
 from ..errors import InputError
 from ..measure import discovery
 from ..measure.jobs import Job, unloadable
@@ -18,8 +18,9 @@ from ..project import Project, Revision
 from ..results.format import Pair, Paired, Run
 from . import profiling, stopping_rule
 from .evidence import Evidence
-from .process_pair import CrowdedError, ProcessPair, SideError
-from .sides import Both, Side, both
+from .process_pair import CrowdedError, ProcessPair
+from .sides import Both, Side, SideError
+from .snapshots import built_alike
 
 # Seconds: about as long as anyone waits for a pull request's check.
 DEFAULT_BUDGET = 300.0
@@ -45,20 +46,20 @@ def compare(
     """`only` narrows it to some series. The run is not saved."""
     run = project.new_run(head)
     with ExitStack() as stack:
-        builds = {}
-        for side, revision in zip(Side, (base, head), strict=True):
-            try:
-                builds[side] = stack.enter_context(slots.prepared(project, revision))
-            except slots.BuildError as error:
-                cases = [
-                    Evidence(unloadable(name, "")) for name in (*project.sources, *project.commands)
-                ]
-                for evidence in cases:
-                    evidence.sides[side.other].end(SkippedError(""))
-                    evidence.fail(side, error)
-                run.paired = Paired(base.commit, [evidence.pair(run) for evidence in cases])
-                return run
-        schedule = _Schedule(both(builds.__getitem__), progress, only)
+        try:
+            snapshots = stack.enter_context(
+                built_alike(project, Both(replace(base, is_past=True), head))
+            )
+        except SideError as failure:
+            cases = [
+                Evidence(unloadable(name, "")) for name in (*project.sources, *project.commands)
+            ]
+            for evidence in cases:
+                evidence.sides[failure.side.other].end(SkippedError(""))
+                evidence.fail(failure.side, failure.error)
+            run.paired = Paired(base.commit, [evidence.pair(run) for evidence in cases])
+            return run
+        schedule = _Schedule(snapshots, progress, only)
         schedule.measure(time.monotonic() + budget)
         pairs = [evidence.pair(run) for evidence in schedule.cases]
         if profile:
@@ -68,8 +69,10 @@ def compare(
 
 
 class _Schedule:
-    def __init__(self, builds: Both[Build], progress: Progress, only: set[str] | None) -> None:
-        self._builds, self._progress, self._only = builds, progress, only
+    def __init__(
+        self, snapshots: Both[Snapshot], progress: Progress, only: set[str] | None
+    ) -> None:
+        self._snapshots, self._progress, self._only = snapshots, progress, only
         self.cases: list[Evidence] = []
         self._commands: list[Job] = []
         self._plan()
@@ -79,7 +82,7 @@ class _Schedule:
 
     def _plan(self) -> None:
         with ThreadPoolExecutor() as pool:
-            found = self._builds.map(lambda build: pool.submit(discovery.discover, build))
+            found = self._snapshots.map(lambda snapshot: pool.submit(discovery.discover, snapshot))
         try:
             base = {job.series: job for job in found.base.result()}
         except InputError:  # what was selected is new
@@ -124,7 +127,7 @@ class _Schedule:
         self._progress(job.series, decided / max(1, len(self.cases)))
 
     def _run_group(self, cases: list[Evidence], leader: Side) -> None:
-        processes = ProcessPair(self._builds, leader)
+        processes = ProcessPair(self._snapshots, leader)
         try:
             for evidence in cases:
                 self._tell(evidence.job)
@@ -152,7 +155,7 @@ class _Schedule:
                 evidence.together = False
                 self._run_case(evidence, processes)
         else:
-            evidence.add_turns(found, self._builds)
+            evidence.add_turns(found, self._snapshots)
 
     def _run_command(self, job: Job, leader: Side) -> None:
         """A command's processes cannot take turns, so they alternate."""
@@ -168,7 +171,7 @@ class _Schedule:
         found = {}
         for side in (leader, leader.other):
             try:
-                cases = run_once(self._builds[side], job.source)
+                cases, setup = run_once(self._snapshots[side], job.source)
             except CaseError as error:
                 if not own:
                     self.cases.append(own.setdefault(job.series, Evidence(job)))
@@ -176,7 +179,8 @@ class _Schedule:
                     evidence.fail(side, error)
                 return
             found[side] = {
-                (j := msgspec.structs.replace(job, case=case)).series: j for case in cases
+                (j := msgspec.structs.replace(job, case=case, setup=setup)).series: j
+                for case in cases
             }
         for name, entry in (found[Side.BASE] | found[Side.HEAD]).items() if not own else ():
             if self._only is None or name in self._only:
@@ -189,6 +193,8 @@ class _Schedule:
                     found[side][name].case if name in found[side] else None for side in Side
                 )
                 evidence.add_cases(Both(base, head))
+                for side in [side for side in Side if name in found[side]]:
+                    evidence.sides[side].setup = found[side][name].setup
 
     def explain(self, pairs: list[Pair]) -> None:
         changed = [
@@ -206,5 +212,5 @@ class _Schedule:
             libraries = {name for side in evidence.sides for name in side.setup.environment}
             seconds = Both(before, before * (pair.ratio or 2))
             pair.profile = profiling.explain(
-                self._builds, evidence.job, libraries, seconds, evidence.together
+                self._snapshots, evidence.job, libraries, seconds, evidence.together
             )

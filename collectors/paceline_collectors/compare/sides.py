@@ -18,6 +18,11 @@ class Side(StrEnum):
         return Side.HEAD if self is Side.BASE else Side.BASE
 
 
+class SideError(Exception):
+    def __init__(self, side: Side, error: Exception) -> None:
+        self.side, self.error = side, error
+
+
 @dataclass(frozen=True)
 class Both(Generic[Value]):
     """One value per side."""

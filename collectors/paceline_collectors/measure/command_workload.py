@@ -2,38 +2,44 @@
 
 import shlex
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
-from ..builds.slots import Build
+from ..builds import variables
+from ..builds.snapshot import Snapshot
 from ..importers import formats, intake
 from ..importers.common import FormatError, Hints
-from ..results.format import Case
+from ..results.format import Case, Setup
 from ..system.process import run_shell
+from .provenance import Trace
 from .worker_client import CaseError
 
 _OUT = "{out}"
 
 
-def run_once(build: Build, name: str) -> list[Case]:
+def run_once(snapshot: Snapshot, name: str) -> tuple[list[Case], Setup]:
     """Its cases, with one process each. It writes to `{out}`, or else to standard output."""
-    command = build.project.commands[name]
-    with tempfile.TemporaryDirectory() as folder:
+    given = snapshot.variables(variables.for_measuring(snapshot.project))
+    command = snapshot.project.commands[name]
+    with tempfile.TemporaryDirectory() as folder, closing(Trace(snapshot)) as trace:
         out = Path(folder, "output")
         line = command.run.replace(_OUT, shlex.quote(str(out)))
         with out.open("wb") as file:
             stdout = None if _OUT in command.run else file.fileno()
             failure = run_shell(
-                line, build.folder, build.variables(), build.project.timeout, stdout
+                line, snapshot.folder, given | trace.variables, snapshot.project.timeout, stdout
             )
-        if failure:
-            raise CaseError(build.scrub(f"the command {failure}"))
+        if complaint := trace.complaint(failure and f"the command {failure}"):
+            raise CaseError(snapshot.scrub(complaint))
+        code = snapshot.working.workloads.fingerprints[name]
+        setup = Setup(code=code, packages=trace.packages(), settings=variables.recorded(given))
         try:
             hints = Hints(command.better, command.unit, command.columns, suite=name)
             found = formats.read(out, hints)[1]
         except FormatError as error:
-            raise CaseError(build.scrub(f"the command's output: {error}")) from None
+            raise CaseError(snapshot.scrub(f"the command's output: {error}")) from None
     cases = intake.merged([case for entry in found for case in entry.cases])
     if not cases:
         raise CaseError("the command's output holds no results")
     intake.shorten_samples(cases)
-    return cases
+    return cases, setup

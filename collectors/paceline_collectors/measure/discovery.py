@@ -3,16 +3,17 @@
 from collections.abc import Iterable
 from contextlib import ExitStack
 
-from ..builds.slots import Build
+from ..builds.snapshot import Snapshot
 from ..errors import InputError
 from ..patterns import matches
+from ..project import BUILT_INS
 from ..results.format import Case, Setup
 from ..worker.protocol import Device, ListCases, Probe
 from .jobs import Job, unloadable
 from .worker_client import CaseError, Worker
 
 
-def probe(build: Build, targets: Iterable[tuple[str, str]]) -> dict[tuple[str, str], Device]:
+def probe(snapshot: Snapshot, targets: Iterable[tuple[str, str]]) -> dict[tuple[str, str], Device]:
     """By runtime and device."""
     answers = {}
     with ExitStack() as stack:
@@ -21,7 +22,7 @@ def probe(build: Build, targets: Iterable[tuple[str, str]]) -> dict[tuple[str, s
             # torch is slow to load, so its devices share a process; other drivers get their own.
             key = runtime if runtime == "torch" else f"{runtime} {device}"
             if key not in workers:
-                workers[key] = stack.enter_context(Worker(build))
+                workers[key] = stack.enter_context(Worker(snapshot))
             try:
                 answers[runtime, device] = workers[key].ask(Probe(runtime, device))
             except CaseError as error:
@@ -30,29 +31,48 @@ def probe(build: Build, targets: Iterable[tuple[str, str]]) -> dict[tuple[str, s
     return answers
 
 
-def discover(build: Build) -> list[Job]:
-    project = build.project
+def discover(snapshot: Snapshot) -> list[Job]:
+    project, codes = snapshot.project, snapshot.working.workloads.fingerprints
     jobs: list[Job] = []
+    unmatched = project.params.keys() - set(BUILT_INS)
     for source in project.sources:
         try:
-            with Worker(build) as worker:
+            with Worker(snapshot) as worker:
                 found = worker.ask(ListCases(source, project.devices))
         except CaseError as error:
             jobs.append(unloadable(source, str(error)))
+            unmatched.clear()
         else:
-            jobs += _selected(list(map(Job.of, found)), project.selection)
-    commands = [Job(name, Case(name), Setup(), is_command=True) for name in project.commands]
+            jobs += _selected([Job.of(c, codes[source]) for c in found.cases], project.selection)
+            unmatched -= set(found.workloads)
+    if unmatched and not snapshot.revision.is_past:
+        _refuse_params(snapshot, unmatched)
+    commands = [Job(n, Case(n), Setup(code=codes[n]), is_command=True) for n in project.commands]
     jobs += _selected(commands, project.selection)
     # A plain CPU needs no probe, which would cost a runtime's start.
     runnable = [j for j in jobs if j.case.status == "ok" and j.setup.device not in ("", "cpu")]
-    probes = probe(build, dict.fromkeys((job.setup.runtime, job.setup.device) for job in runnable))
+    probes = probe(
+        snapshot, dict.fromkeys((job.setup.runtime, job.setup.device) for job in runnable)
+    )
     for job in runnable:
         if problem := probes[job.setup.runtime, job.setup.device].problem:
-            job.case.status, job.case.reason = "skipped", build.scrub(problem)
+            job.case.status, job.case.reason = "skipped", snapshot.scrub(problem)
     if not project.devices:  # nobody asked for the devices that this machine lacks
         jobs = [job for job in jobs if job.case.status != "skipped"]
     _validate(jobs, project.selection, project.devices)
     return [job for job in jobs if job.is_stand_in or project.has(job.case, job.setup)]
+
+
+def _refuse_params(snapshot: Snapshot, names: set[str]) -> None:
+    """Unless the configured files that this command leaves out declare those workloads."""
+    for source in snapshot.project.other_sources:
+        try:
+            with Worker(snapshot) as worker:
+                names -= set(worker.ask(ListCases(source, ())).workloads)
+        except (CaseError, InputError):
+            return
+    if names:
+        raise InputError(f"[params.{min(names)}] matches no workload; `paceline list` shows them")
 
 
 def _wanted(job: Job, pattern: str) -> bool:

@@ -7,6 +7,7 @@ import msgspec
 
 from ..results.format import Case, Setup, Status, series_name
 from ..worker.protocol import Address, Declared
+from .worker_client import InapplicableError, SkippedError
 
 
 class Job(msgspec.Struct):
@@ -19,7 +20,7 @@ class Job(msgspec.Struct):
     is_command: bool = False
 
     @classmethod
-    def of(cls, declared: Declared) -> Self:
+    def of(cls, declared: Declared, code: str) -> Self:
         where = declared.address
         case = Case(
             where.name, where.params, declared.version, unit=declared.unit, work=declared.work
@@ -27,7 +28,9 @@ class Job(msgspec.Struct):
         if declared.problem:
             case.status, case.reason = "skipped", declared.problem
         return cls(
-            where.source, case, Setup(where.device, where.runtime, declared.threads, declared.quick)
+            where.source,
+            case,
+            Setup(where.device, where.runtime, declared.threads, declared.quick, code=code),
         )
 
     @property
@@ -45,6 +48,11 @@ class Job(msgspec.Struct):
         never do: one's global state would move the other's times."""
         return self.source, self.case.name, self.setup
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Those that its result may be filed under."""
+        return (self.series,)
+
     def covers(self, series: str) -> bool:
         return series.startswith(f"{self.source} / ") if self.is_command else series == self.series
 
@@ -53,9 +61,12 @@ class Job(msgspec.Struct):
         case, setup = self.case, self.setup
         return Address(self.source, case.name, setup.runtime, setup.device, case.params)
 
-    def ended(self, error: Exception, *, skipped: bool = False) -> Case:
-        status: Status = "skipped" if skipped else "failed"
-        return msgspec.structs.replace(self.case, status=status, reason=str(error))
+    def ended(self, error: Exception) -> Case:
+        status: Status = "skipped" if isinstance(error, SkippedError) else "failed"
+        inapplicable = isinstance(error, InapplicableError)
+        return msgspec.structs.replace(
+            self.case, status=status, reason=str(error), inapplicable=inapplicable
+        )
 
 
 def unloadable(source: str, reason: str) -> Job:

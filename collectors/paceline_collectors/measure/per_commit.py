@@ -1,42 +1,18 @@
 """Measures one commit after another into the results folder."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from ..builds import slots
+from ..builds.git import Git
 from ..project import Project, Revision
 from ..results import journal
-from ..results.branch import Branch, all_runs
-from ..results.format import Case, Machine, Run, Setup, Status, series_name
-from ..system.machine import this_machine
+from ..results.format import Case, Setup, Status, series_name
 from . import discovery, per_case
 from .jobs import Job, unloadable
+from .ledger import Ledger
 
 # How far back from the newest commit to look for one whose workloads load.
 PLANNING_TRIES = 5
-
-
-def own_cases(project: Project, run: Run) -> dict[str, Status]:
-    """By series: how it went, for the cases of a run that are this shard's."""
-    entries = ((case, run.setup_of(case)) for case in run.cases)
-    return {series_name(*entry): entry[0].status for entry in entries if project.has(*entry)}
-
-
-def statuses(
-    project: Project, branch: Branch | None, machine: Machine | None = None
-) -> dict[str, dict[str, Status]]:
-    """By commit and series: how the clean runs of a machine, by default this one, went."""
-    machine = machine or this_machine(project.label)
-    found: dict[str, dict[str, Status]] = defaultdict(dict)
-    for run in all_runs(project.results, branch, {}):
-        if run.machine == machine and not run.dirty and run.source == "paceline":
-            known = found[run.commit]
-            known |= {
-                name: status
-                for name, status in own_cases(project, run).items()
-                if known.get(name) != "ok"
-            }
-    return found
 
 
 def has_failed(cases: list[tuple[Case, Setup]]) -> bool:
@@ -45,18 +21,9 @@ def has_failed(cases: list[tuple[Case, Setup]]) -> bool:
     return any(
         case.status == "failed"
         or case.is_wrong
-        or (case.status == "skipped" and setup.device not in working)
+        or (case.status == "skipped" and not case.inapplicable and setup.device not in working)
         for case, setup in cases
     )
-
-
-def missing(jobs: list[Job], done: dict[str, Status]) -> list[Job]:
-    measured = {series for series, status in done.items() if status == "ok"}
-    return [
-        job
-        for job in jobs
-        if not (any(map(job.covers, measured)) if job.is_command else job.series in measured)
-    ]
 
 
 def plan_jobs(project: Project, revisions: list[Revision]) -> list[Job]:
@@ -64,8 +31,8 @@ def plan_jobs(project: Project, revisions: list[Revision]) -> list[Job]:
     attempts = []
     for revision in revisions[::-1][:PLANNING_TRIES]:
         try:
-            with slots.prepared(project, revision) as build:
-                jobs = discovery.discover(build)
+            with slots.prepared(project, revision) as snapshot:
+                jobs = discovery.discover(snapshot)
         except slots.BuildError as error:
             jobs = [
                 unloadable(source, str(error)) for source in (*project.sources, *project.commands)
@@ -80,12 +47,12 @@ def cases_of(
     project: Project, revision: Revision, jobs: list[Job], progress: per_case.Progress
 ) -> Iterator[tuple[Case, Setup]]:
     try:
-        with slots.prepared(project, revision) as build:
+        with slots.prepared(project, revision) as snapshot:
             if any(job.is_stand_in for job in jobs):  # this commit may load where others did not
                 sources = {job.source for job in jobs if job.is_stand_in}
                 jobs = [job for job in jobs if not job.is_stand_in]
-                jobs += [job for job in discovery.discover(build) if job.source in sources]
-            yield from per_case.measure(build, jobs, progress)
+                jobs += [job for job in discovery.discover(snapshot) if job.source in sources]
+            yield from per_case.measure(snapshot, jobs, progress)
     except slots.BuildError as error:
         yield from ((job.ended(error), job.setup) for job in jobs)
 
@@ -107,3 +74,25 @@ def measure_commit(
                 log.add(case, setup)
             finished[name] = case, setup
     return list(finished.values())
+
+
+def line_around(project: Project, tip: str) -> list[str]:
+    """The first parents up to `tip`, after any of HEAD's that they lack."""
+    git = Git(project.repository)
+    line = git.first_parents(f"..{tip}")
+    return git.first_parents(f"{tip}..HEAD")[::-1] + line
+
+
+def bridge_edits(
+    project: Project,
+    done: Ledger,
+    line: list[str],
+    planned: dict[str, list[Job]],
+    say: Callable[[str], None],
+    progress: Callable[[Job], None],
+) -> None:
+    """A failure here is no failure of the run: the commit may be too old for the edit."""
+    for commit, jobs in done.bridges(line, planned).items():
+        say(f"Measuring {commit[:8]} again, as its result is from other workload code")
+        revision = Revision(commit, is_past=True)
+        done.record(commit, measure_commit(project, revision, jobs, progress))

@@ -14,6 +14,8 @@ FORMAT = 1
 CSV_COLUMNS = ("commit", "date", "machine", "series", "value", "unit", "better")
 # A note on a case whose benchmark had other code than today.
 CODE_VERSION = "benchmark code"
+# Stands for a setting that is absent.
+UNSET = "–"
 # Lists the files of a site that Paceline wrote.
 SITE_MANIFEST = ".paceline-site.json"
 # Follows the name of a commit that was measured with uncommitted edits.
@@ -65,6 +67,27 @@ class Setup(Struct, omit_defaults=True):
     threads: Count = 0
     quick: bool = False
     environment: dict[str, str] = {}
+    # A fingerprint of the workload's code.
+    code: str = ""
+    # The version of each distribution that was imported.
+    packages: dict[str, str] = {}
+    # Thread and allocator variables.
+    settings: dict[str, str] = {}
+
+    def circumstances(self) -> dict[str, str]:
+        """What a time depends on besides the commit and the workload."""
+        return self.packages | self.settings | self.environment
+
+    def differences(self, later: "Setup") -> dict[str, tuple[str, str]]:
+        """Old and new values. A package that only one of them imported is the commit's doing."""
+        old, new = self.circumstances(), later.circumstances()
+        names = old.keys() & new.keys()
+        if self.settings and later.settings:
+            names |= self.settings.keys() | later.settings.keys()
+        values = {name: (old.get(name, UNSET), new.get(name, UNSET)) for name in sorted(names)}
+        return {
+            name: (before, after) for name, (before, after) in values.items() if before != after
+        }
 
 
 class Check(Struct, omit_defaults=True):
@@ -90,6 +113,8 @@ class Case(Struct, omit_defaults=True, gc=False):
     setup: Count = 0
     status: Status = "ok"
     reason: str = ""
+    # Whether it was skipped because the commit has nothing for it to measure.
+    inapplicable: bool = False
     unit: str = "s"
     better: Better | None = None
     work: Annotated[float, Meta(gt=0, le=1e30)] | None = None

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import IO
 
+_held: dict[Path, IO[bytes]] = {}
+
 
 def write_whole(path: Path, data: bytes, *, via: Path | None = None) -> None:
     """Replace `path` with `data` or leave it as it was, even in a power cut.
@@ -27,12 +29,12 @@ def write_whole(path: Path, data: bytes, *, via: Path | None = None) -> None:
         partial.unlink(missing_ok=True)
 
 
-def lock(path: Path, flags: int = 0) -> IO[bytes]:
+def lock(path: Path, flags: int = fcntl.LOCK_EX) -> IO[bytes]:
     """Wait for a lock, which lasts until the returned file is closed or this process dies."""
     path.parent.mkdir(parents=True, exist_ok=True)
     file = path.open("a+b")
     try:
-        fcntl.flock(file, fcntl.LOCK_EX | flags)
+        fcntl.flock(file, flags)
     except OSError:
         file.close()
         raise
@@ -41,15 +43,26 @@ def lock(path: Path, flags: int = 0) -> IO[bytes]:
 
 def try_lock(path: Path) -> IO[bytes] | None:
     try:
-        return lock(path, fcntl.LOCK_NB)
+        return lock(path, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         return None
 
 
+def hold(entry: Path) -> None:
+    """Keeps an entry of the cache from being deleted, until `release` or this process's end."""
+    if entry not in _held:
+        _held[entry] = lock(lock_of(entry), fcntl.LOCK_SH)
+
+
+def release(entry: Path) -> None:
+    _held.pop(entry).close()
+
+
 def cached_folder(shelf: Path, recipe: object, make: Callable[[Path], None]) -> Path:
-    """The folder of the cache that `make` fills, once per `recipe`."""
+    """The folder of the cache that `make` fills, once per `recipe`. It is held."""
     name = hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
     folder, partial = shelf / name, shelf / f"{name}-partial"
+    hold(folder)
     with lock(lock_of(partial)):
         if not folder.exists():
             shutil.rmtree(partial, ignore_errors=True)

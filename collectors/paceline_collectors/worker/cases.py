@@ -1,52 +1,23 @@
-"""Reads workload files and expands their parameters into cases."""
+"""Expands the workloads' parameters into cases."""
 
-import importlib
-import importlib.util
 import inspect
 import math
 import re
-import sys
-from collections.abc import Callable, Iterator, Mapping
-from functools import cache
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from .. import backends
 from ..api import Workload
 from ..errors import InputError
+from .loading import InapplicableError
 from .protocol import Address, Declared, Label, Settings
 
 # At a second each, more would take hours a commit: surely a mistake.
 _MAX_CASES = 10_000
 # The most that the result format holds.
 _MOST_WORK = 1e30
-
-
-@cache
-def load(root: str, source: str) -> list[Workload]:
-    if source.endswith(".py"):
-        path = Path(root, source)
-        taken = path.stem in sys.modules or path.stem in sys.stdlib_module_names
-        name = f"paceline_workloads_{len(sys.modules)}" if taken else path.stem
-        spec = importlib.util.spec_from_file_location(name, path)
-        assert spec and spec.loader
-        module = sys.modules[name] = importlib.util.module_from_spec(spec)
-        # Compiled here, so that no .pyc lands in the working tree.
-        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
-    else:
-        module = _built_in(source)
-    functions = [value for value in vars(module).values() if inspect.isfunction(value)]
-    found = {id(w): w for f in functions if (w := vars(f).get("paceline_workload"))}
-    if not found:
-        raise InputError(f"{source} declares no workload; put @workload above a function")
-    return list(found.values())
-
-
-def _built_in(name: str) -> Any:
-    workloads = importlib.import_module("..workloads", __package__)
-    if missing := [m for m in workloads.NEEDS[name] if not importlib.util.find_spec(m)]:
-        raise InputError(f'{name} needs {", ".join(missing)}: pip install "paceline[{name}]"')
-    return importlib.import_module(f"{workloads.__name__}.{name}")
 
 
 def call_with(function: Callable[..., Any], available: Mapping[str, Any]) -> Any:
@@ -80,16 +51,17 @@ def combinations(workload: Workload, device: str, settings: Settings) -> list[di
     chosen = {k: v for k, v in settings.params.get(workload.name, {}).items() if k in known}
     rows: list[dict[str, Any]] = [{}]
     for key, values in {**workload.params, **(quick or {}), **chosen}.items():
-        rows = [{**row, key: value} for row in rows for value in _values(values, device, row)]
+        grown = ({**row, key: value} for row in rows for value in _values(values, device, row))
+        rows = list(islice(grown, _MAX_CASES + 1))
         if len(rows) > _MAX_CASES:
             raise InputError(f"{workload.name} has more than {_MAX_CASES:,} cases")
     return rows
 
 
-def _values(values: Any, device: str, row: dict[str, Any]) -> list[Any]:
+def _values(values: Any, device: str, row: dict[str, Any]) -> Sequence[Any]:
     if callable(values):
         values = call_with(values, {"device": device, **row})
-    return list(values) if isinstance(values, list | tuple | range) else [values]
+    return values if isinstance(values, list | tuple | range) else [values]
 
 
 def _devices(workload: Workload, asked: tuple[str, ...]) -> Iterator[tuple[str, str]]:
@@ -110,8 +82,9 @@ def _devices(workload: Workload, asked: tuple[str, ...]) -> Iterator[tuple[str, 
             yield device, ""
 
 
-def describe(source: str, asked: tuple[str, ...], settings: Settings) -> Iterator[Declared]:
-    workloads = load(settings.root, source)
+def describe(
+    source: str, workloads: list[Workload], asked: tuple[str, ...], settings: Settings
+) -> Iterator[Declared]:
     _check_overrides(workloads, settings)
     for workload in workloads:
         for device, problem in _devices(workload, asked):
@@ -151,11 +124,13 @@ def _check_overrides(workloads: list[Workload], settings: Settings) -> None:
             )
 
 
-def find(address: Address, settings: Settings) -> tuple[Workload, dict[str, Any]]:
+def find(
+    address: Address, workloads: list[Workload], settings: Settings
+) -> tuple[Workload, dict[str, Any]]:
     """The workload and the real parameter values."""
-    for workload in load(settings.root, address.source):
+    for workload in workloads:
         if (workload.name, workload.runtime) == (address.name, address.runtime):
             for row in combinations(workload, address.device, settings):
                 if _labels(row) == address.params:
                     return workload, row
-    raise backends.UnavailableError("this commit does not have the case")
+    raise InapplicableError("this commit does not have the case")

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import IO, TYPE_CHECKING, Any, Generic, TypeVar
 
+from .redirect import Redirect
 from .sampling import Effort
 
 if TYPE_CHECKING:
@@ -26,12 +27,18 @@ Digest = list[list[float]]
 class Settings:
     """What a worker is told before the first request."""
 
-    repository: str
-    root: str
-    tree: str
+    redirect: Redirect
+    # The snapshot's working folder, interpreter and variables.
     folder: str
-    built: bool
-    sources: tuple[str, ...]
+    python: str
+    variables: dict[str, str]
+    # The config's folder in the working tree.
+    root: str
+    # By source, unless it is a built-in: its file, and where the commit's own version would wait.
+    files: dict[str, tuple[str, str]]
+    # The workloads' own files, helpers included.
+    workload_code: frozenset[str]
+    is_past: bool
     params: dict[str, dict[str, Any]]
     quick: bool
     threads: int
@@ -42,7 +49,8 @@ class Settings:
 class Outcome(StrEnum):
     OK = "ok"
     BAD_INPUT = "bad input"
-    SKIPPED = "skipped"
+    UNAVAILABLE = "unavailable"
+    INAPPLICABLE = "inapplicable"
     FAILED = "failed"
 
 
@@ -74,6 +82,13 @@ class Declared:
     threads: int
     quick: bool
     problem: str
+
+
+@dataclass(frozen=True)
+class Listing:
+    # Also those with no case on the devices that were asked for.
+    workloads: list[str]
+    cases: list[Declared]
 
 
 @dataclass(frozen=True)
@@ -113,9 +128,12 @@ class Report:
 
     memory: int
     environment: dict[str, str]
+    variables: dict[str, str]
     notes: dict[str, str]
     output: Digest
     check: Checked | None
+    # The harness fills this in.
+    packages: dict[str, str] = field(default_factory=dict)
 
 
 class Request(Generic[Reply]):
@@ -124,11 +142,11 @@ class Request(Generic[Reply]):
 
 
 @dataclass(frozen=True)
-class ListCases(Request[list[Declared]]):
+class ListCases(Request[Listing]):
     source: str
     devices: tuple[str, ...]
 
-    def answer(self, session: "Session") -> list[Declared]:
+    def answer(self, session: "Session") -> Listing:
         return session.cases(self.source, self.devices)
 
 

@@ -3,6 +3,7 @@
 import faulthandler
 import json
 import os
+import sys
 import traceback
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +11,7 @@ from pathlib import Path
 from ..backends import UnavailableError
 from ..errors import InputError
 from . import protocol
-from .isolation import isolate
+from .loading import InapplicableError
 from .protocol import Outcome, Request, Settings
 from .session import Session
 
@@ -26,7 +27,13 @@ def _explain(error: BaseException) -> str:
     ]
     cause = "out of memory: " if "MemoryError" in type(error).__name__ else ""
     where = [f"  {frame.filename}:{frame.lineno} in {frame.name}" for frame in frames[-_FRAMES:]]
-    return "\n".join([f"{cause}{type(error).__name__}: {error}".rstrip(": "), *where])
+    return "\n".join(
+        [
+            f"{cause}{type(error).__name__}: {error}".rstrip(": "),
+            *where,
+            *getattr(error, "__notes__", ()),
+        ]
+    )
 
 
 def _reply(request: Request[object], session: Session) -> tuple[Outcome, object]:
@@ -36,9 +43,23 @@ def _reply(request: Request[object], session: Session) -> tuple[Outcome, object]
         is_listing = isinstance(request, protocol.ListCases)
         return Outcome.BAD_INPUT if is_listing else Outcome.FAILED, str(error)
     except UnavailableError as error:
-        return Outcome.SKIPPED, str(error)
+        return Outcome.UNAVAILABLE, str(error)
+    except InapplicableError as error:
+        return Outcome.INAPPLICABLE, str(error)
     except (Exception, SystemExit) as error:
         return Outcome.FAILED, _explain(error)
+
+
+def enter(settings: Settings) -> None:
+    """Become a process of the snapshot."""
+    os.chdir(settings.folder)
+    os.environ.update(settings.variables)
+    sys.executable = settings.python
+    redirect = settings.redirect
+    redirect.enter()
+    beside = [str(Path(file).parent) for file, _ in settings.files.values()]
+    first = filter(None, [redirect.installed, *redirect.roots])
+    sys.path[:] = dict.fromkeys([*first, *sys.path, *beside])
 
 
 def serve() -> None:
@@ -50,8 +71,11 @@ def serve() -> None:
     with suppress(OSError):  # when memory runs out, the kernel should pick the worker
         Path("/proc/self/oom_score_adj").write_text("1000")
     settings: Settings = protocol.read(requests)
-    isolate(settings)
+    enter(settings)
     session = Session(settings)
     while requests.peek(1):
-        outcome, value = _reply(protocol.read(requests), session)
+        request = protocol.read(requests)
+        outcome, value = _reply(request, session)
+        if isinstance(request, protocol.Start | protocol.Finish):
+            settings.redirect.report()
         print(json.dumps([outcome, value], default=vars), file=replies, flush=True)

@@ -2,6 +2,7 @@
 
 import gc
 import inspect
+import os
 import platform
 import sys
 import time
@@ -12,10 +13,11 @@ from typing import Any
 from .. import backends
 from . import cases, contention, outputs, sampling, stopwatch
 from .checks import run_check
+from .loading import Loader
 from .protocol import (
     Address,
-    Declared,
     Device,
+    Listing,
     Operators,
     Profiler,
     Report,
@@ -23,6 +25,7 @@ from .protocol import (
     Settings,
     Timing,
 )
+from .redirect import Redirect
 
 # Recorded when a workload has loaded them, so that an upgrade shows as a step's cause.
 _LIBRARIES = (
@@ -34,6 +37,7 @@ _LIBRARIES = (
 class Session:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._loader = Loader(settings)
         self._backends: dict[tuple[str, str], backends.Backend] = {}
         self._backend: backends.Backend
         self._step: Any = None
@@ -46,7 +50,7 @@ class Session:
                 self._settings.threads,
                 Path(self._settings.cache),
                 Path(self._settings.root),
-                self._settings.built,
+                self._settings.redirect.counterpart,
                 self._settings.onnxruntime_web,
             )
             self._backends[runtime, device] = backends.open_backend(runtime, device, context)
@@ -62,15 +66,19 @@ class Session:
         for backend in self._backends.values():
             backend.close()
 
-    def cases(self, source: str, devices: tuple[str, ...]) -> list[Declared]:
-        return list(cases.describe(source, devices, self._settings))
+    def cases(self, source: str, devices: tuple[str, ...]) -> Listing:
+        workloads = self._loader.workloads(source)
+        declared = list(cases.describe(source, workloads, devices, self._settings))
+        return Listing([str(workload.name) for workload in workloads], declared)
 
     def start(self, address: Address, profiler: Profiler | None = None) -> int:
         if profiler:  # first, since a workload's file may make its sessions as it loads
             from .profilers import Recorder
 
             self._recorder = Recorder(profiler, self._open(address.runtime, address.device))
-        workload, values = cases.find(address, self._settings)
+        workload, values = cases.find(
+            address, self._loader.workloads(address.source), self._settings
+        )
         self._backend = backend = self._open(address.runtime, address.device)
         if self._step is not None:
             self._step = self._run = None
@@ -79,14 +87,16 @@ class Session:
         backend.begin()
         given = {"device": address.device, "backend": backend}
         wanted = {key: given[key] for key in cases.arguments_of(workload) & given.keys()}
-        self._step = workload.set_up(**{**wanted, **values})
+        with self._loader.excusing(address.source, workload):
+            self._step = workload.set_up(**{**wanted, **values})
         if not callable(self._step):
             raise TypeError(
                 f"{address.name} must return the step to time, not {type(self._step).__name__}"
             )
         self._run = self._step.run if _is_step(self._step) else self._step
         backend.reset_peak_memory()
-        output = self._run()
+        with self._loader.excusing(address.source, workload):
+            output = self._run()
         if inspect.iscoroutine(output) or inspect.isgenerator(output):
             raise TypeError("the step returned a coroutine or generator without running it")
         self._wait = stopwatch.waiter(output, backend.synchronizer())
@@ -121,13 +131,13 @@ class Session:
         assert self._run
         self._backend.verify(self._run)
         memory, checked = self._backend.peak_memory(), None
-        environment = _versions() | self._backend.environment()
+        environment = _versions(self._settings.redirect) | self._backend.environment()
         notes = dict(self._step.notes) if _is_step(self._step) else {}
         if check and _is_step(self._step) and self._step.check:
             output = self._run()
             self._wait.until_done(output)
             checked = run_check(self._step.check, output)
-        return Report(memory, environment, notes, self._output, checked)
+        return Report(memory, environment, dict(os.environ), notes, self._output, checked)
 
 
 def _is_step(step: Any) -> bool:
@@ -135,7 +145,12 @@ def _is_step(step: Any) -> bool:
     return type(step).__name__ == "Step" and hasattr(step, "notes")
 
 
-def _versions() -> dict[str, str]:
-    loaded = {name: getattr(sys.modules.get(name), "__version__", None) for name in _LIBRARIES}
+def _versions(redirect: Redirect) -> dict[str, str]:
+    modules = {name: sys.modules.get(name) for name in _LIBRARIES}
+    loaded = {
+        name: getattr(module, "__version__", None)
+        for name, module in modules.items()
+        if not redirect.is_commits(getattr(module, "__file__", None) or "")
+    }
     versions = {name: str(version) for name, version in loaded.items() if version}
     return {"python": platform.python_version(), **versions}

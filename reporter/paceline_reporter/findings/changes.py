@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 from paceline_collectors.patterns import matches
-from paceline_collectors.results.format import Pair
+from paceline_collectors.results.format import UNSET, Pair
 
 from ..history.commits import Commit
 from ..history.readings import Series
@@ -16,6 +16,7 @@ from ..quantities import movement, percent, quantity, relative
 Kind = Literal["regression", "improvement"]
 What = Literal["step", "drift", "memory", "failure", "wrong output"]
 State = Literal["open", "recovered", "accepted", "cleared"]
+WORKLOAD_CODE = "workload code"
 
 
 @dataclass(eq=False)
@@ -72,11 +73,34 @@ class Change:
     @cached_property
     def environment(self) -> dict[str, tuple[str, str]]:
         """What else changed here, with its old and new value."""
-        if self.previous_row is None or self.what == "failure":
+        if self.previous_row is None:
             return {}
-        old, new = (self.track.circumstances(r, self.column) for r in (self.previous_row, self.row))
-        keys = sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
-        return {key: (old.get(key, "–"), new.get(key, "–")) for key in keys}
+        track, column = self.track, self.column
+        rows = self.doubt or (self.previous_row, self.row)
+        old, new = (track.setup(row, column) for row in rows)
+        moved = old.differences(new)
+        if self.is_broken:
+            is_edited = bool(old.code and new.code) and old.code != new.code
+        else:
+            is_edited = column in track.edits and track.edits[column].is_unbridged(
+                old.code, new.code
+            )
+        if is_edited:
+            moved[WORKLOAD_CODE] = old.code, new.code
+        if self.what != "failure":
+            before, after = (track.notes(row, column) for row in rows)
+            names = sorted(n for n in before.keys() | after.keys() if before.get(n) != after.get(n))
+            moved |= {name: (before.get(name, UNSET), after.get(name, UNSET)) for name in names}
+        return moved
+
+    @cached_property
+    def other_causes(self) -> dict[str, tuple[str, str]]:
+        """What else changed, as long as no paired run has shown that a commit did it."""
+        if self.pair and self.confirmed:
+            return {}
+        notes = self.track.notes(self.row, self.column)
+        # A case's notes come from the commit, like its time.
+        return {name: moved for name, moved in self.environment.items() if name not in notes}
 
     def answers_to(self, pattern: str) -> bool:
         return pattern == self.name or any(

@@ -19,7 +19,17 @@ from ..quantities import counted, movement, percent, quantity, relative
 from .acceptance import Acceptance
 from .pair_values import pair_interval, pair_values
 
-_ORDER = ("regression", "failed", "inconclusive", "accepted", "improvement", "unchanged", "skipped")
+_ORDER = (
+    "regression",
+    "failed",
+    "inconclusive",
+    "accepted",
+    "improvement",
+    "unchanged",
+    "new",
+    "skipped",
+)
+_UNPAIRED = ("new", "skipped")
 _OPENINGS = {ExitCode.FINE: "No regression: ", ExitCode.NO_VERDICT: "No verdict: "}
 
 
@@ -34,10 +44,14 @@ class Result:
 
     @property
     def status(self) -> str:
-        """The verdict; or "accepted", or "skipped" for a case that did not run on both sides."""
+        """The verdict, or "accepted"; if it did not run on both sides, "new" or "skipped"."""
         sides = {self.pair.base.status, self.pair.head.status}
         if "skipped" in sides and "failed" not in sides:
-            return "skipped"
+            return (
+                "new"
+                if self.pair.base.inapplicable and self.pair.head.status == "ok"
+                else "skipped"
+            )
         return "accepted" if self.accepted_because else self.pair.verdict
 
     @property
@@ -160,7 +174,7 @@ class Comparison:
             any(
                 r.status != "unchanged" or r.pair.output_difference
                 for r in self.results
-                if r.status != "skipped"
+                if r.status not in _UNPAIRED
             )
             or self.exit_code is not ExitCode.FINE
         )
@@ -193,7 +207,7 @@ class Comparison:
         return line
 
     def as_json(self) -> dict[str, Any]:
-        skipped = [result for result in self.results if result.status == "skipped"]
+        skipped = [result for result in self.results if result.status in _UNPAIRED]
         return {
             "status": self.status,
             "base": self.base,
@@ -201,10 +215,11 @@ class Comparison:
             "dirty": self.run.dirty,
             "mean_ratio": self.mean_ratio,
             "results": [
-                _result_json(result) for result in self.results if result.status != "skipped"
+                _result_json(result) for result in self.results if result.status not in _UNPAIRED
             ],
             "skipped": [
-                {"series": result.series, "reason": result.pair.note} for result in skipped
+                {"series": result.series, "reason": result.pair.note, "new": result.status == "new"}
+                for result in skipped
             ],
         }
 

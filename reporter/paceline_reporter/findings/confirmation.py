@@ -10,7 +10,7 @@ from paceline_collectors.results.format import Pair, Run
 from ..history.commits import Commit, Place
 from ..history.ordering import History
 from ..history.track import Track
-from .changes import Change
+from .changes import WORKLOAD_CODE, Change
 from .pair_values import pair_interval, pair_values
 
 # A step of this size stands clear of the noise of a single point.
@@ -78,8 +78,15 @@ def _weigh(change: Change, span: tuple[int, int], evidence: list[DecidedPair]) -
             narrowest = change.narrowed or span
             if head - base <= narrowest[1] - narrowest[0]:
                 change.narrowed = item.span
-        elif is_whole and not change.environment:  # both sides of a pair share their libraries
+        elif is_whole and _repeats_circumstances(item, change):
             change.confirmed, change.pair, change.state = False, item.pair, "cleared"
+
+
+def _repeats_circumstances(item: DecidedPair, change: Change) -> bool:
+    """A pair with the new version of a package on both sides says nothing about the upgrade."""
+    old, new = (item.run.setup_of(side) for side in (item.pair.base, item.pair.head))
+    moved = old.differences(new)
+    return all(moved.get(n) == v for n, v in change.environment.items() if n != WORKLOAD_CODE)
 
 
 def _richer(new: Pair, old: Pair | None) -> Pair:
@@ -138,8 +145,11 @@ def _seen_only_in_pairs(
 def _is_back(track: Track, column: int, base: int, head: int, size: float) -> bool:
     """Whether later points have returned to the base's value, as after a quick revert, which the
     history alone takes for a spike. One point is enough for a large step, two for a small one."""
-    rows, start = track.rows(column), track.point(base, column) or 0
-    later = track.value[rows[rows > head], column]
+    rows, values = (
+        track.rows(column),
+        track.value[: track.on_line, column] * track.factors[:, column],
+    )
+    start, later = values[base], values[rows[rows > head]]
     limit = math.exp(size * _LEFT)
     back = (
         later < start * limit if track.series[column].better == "lower" else later > start / limit

@@ -35,7 +35,7 @@ def detect(
 ) -> tuple[list[Change], dict[Series, Fitted]]:
     """`smallest` gives the least change worth a flag for a series' name."""
     line = slice(track.on_line)
-    values, memory = track.value[line].T.copy(), track.memory[line].T.copy()
+    values, memory = (track.value[line] * track.factors).T.copy(), track.memory[line].T.copy()
     for column, remarks in track.remarks.items():  # a wrong output's time says nothing
         wrong = [r for r, case in remarks.items() if case.is_wrong]
         values[column, [row for row in wrong if row < track.on_line]] = np.nan
@@ -67,7 +67,7 @@ def _changes(
         return
     scales = Scales.of(values[columns], signs[columns], least[columns])
     costs = scales.costs(values[columns])
-    low, high = (m[: track.on_line].T[columns] for m in (track.low, track.high))
+    low, high = ((m[: track.on_line] * track.factors).T[columns] for m in (track.low, track.high))
     priors, trust = scales.doubts(low, high if what == "step" else low)
     machines = track.hosts()[: track.on_line].T[columns] if track.has_hosts else None
     for row, own in zip(costs, machines if machines is not None else (), strict=False):
@@ -76,9 +76,11 @@ def _changes(
     for index, shape in enumerate(steps.shapes(costs, priors, trust)):
         column, gain = int(columns[index]), abs(float(scales.gain[index]))
         rows = np.flatnonzero(~np.isnan(costs[index]))
-        fits[track.series[column]] = Fitted(
-            rows, scales.values(index, shape.level), shape.noise / gain
-        )
+        # The detector works like for like; what is shown is in the terms that were measured.
+        factors = track.factors[rows, column]
+        level = scales.values(index, shape.level) / factors
+        fits[track.series[column]] = Fitted(rows, level, shape.noise / gain)
+        errors = track.edits[column].errors if column in track.edits else {}
         threshold = np.log1p(least[column]) * gain
         for number, step in enumerate(shape.steps):
             if abs(step.size) < threshold * (_DRIFT_FACTOR if step.is_drift else 1):
@@ -87,9 +89,13 @@ def _changes(
                 machines[index, rows], step.at, step.size / gain
             ):
                 step.confirmed = False
+            if abs(step.size / gain) < errors.get(int(rows[step.at]), 0):
+                step.confirmed = False
             margin = _Z95 * step.error
             ends = np.array([step.before, step.after, step.after - margin, step.after + margin])
-            before, after, *bounds = (float(f"{v:.12g}") for v in scales.values(index, ends))
+            before, after, *bounds = (
+                float(f"{v:.12g}") for v in scales.values(index, ends) / factors[step.at]
+            )
             shares = sorted(share for b in bounds if (share := relative(before, b)) is not None)
             # Back to within a third of the step, and to less than is worth a flag.
             recovered = step.before + min(step.size / 3, threshold)

@@ -7,8 +7,10 @@ from functools import cached_property
 
 from ..history.commits import Commit
 from ..history.ordering import History
-from .changes import Change
+from .changes import WORKLOAD_CODE, Change
 
+# As many as fit a headline.
+_CAUSES_NAMED = 3
 _STATUS_ORDER = ("open", "unconfirmed", "accepted", "recovered", "confirmed", "cleared")
 
 
@@ -40,8 +42,22 @@ class Finding:
         return f"findings/{self.id}.html"
 
     @property
+    def other_causes(self) -> str:
+        """What keeps the commits from being blamed, if anything does for all of its series."""
+        if not all(change.other_causes for change in self.changes):
+            return ""
+        causes = [
+            "an edit to the workload" if name == WORKLOAD_CODE else f"{name} {old} → {new}"
+            for name, (old, new) in self.worst.other_causes.items()
+        ]
+        more = f" and {len(causes) - _CAUSES_NAMED} more" if causes[_CAUSES_NAMED:] else ""
+        return ", ".join(causes[:_CAUSES_NAMED]) + more
+
+    @property
     def blame(self) -> str:
         last = self.suspects[-1]
+        if self.other_causes:
+            return f"came with {self.other_causes}; first measured at {last.short}"
         if len(self.suspects) == 1 or not self.good:
             return f"{last.short} {last.subject}".rstrip()
         return f"{self.good.short}..{last.short}, {len(self.suspects):,} commits"

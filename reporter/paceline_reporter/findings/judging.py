@@ -15,13 +15,13 @@ from ..history.readings import Series
 from ..quantities import counted
 from .acceptance import Acceptance, accept
 from .breakage import breakages
-from .changes import Change
+from .changes import WORKLOAD_CODE, Change
 from .confirmation import confirm
 from .detected import Fitted, detect
 from .grouping import Finding, grouped
 
 # A message names this many; more would push its first line off the screen.
-_LISTED, _CRASHES_NAMED = 20, 10
+_LISTED, _DOUBTS_NAMED = 20, 10
 
 
 @dataclass
@@ -72,10 +72,20 @@ class Findings:
                 f"this shallow clone lacks {counted(history.unplaced, 'measured commit')}, "
                 "ordered by date instead; run `git fetch --unshallow`"
             )
+        doubts += [
+            f"the workload was edited where {c.name} changed; "
+            f"run `paceline compare {c.previous.short} {c.commit.short}`"
+            for c in self.changes
+            if c.is_open
+            and not c.confirmed
+            and c.previous
+            and WORKLOAD_CODE in c.other_causes
+            and not c.is_broken
+        ][:_DOUBTS_NAMED]
         failing = [c for c in self.changes if c.what == "failure" and c.status == "unconfirmed"]
         crashes = [c for c in failing if c.reason not in tuple(Invalid)]
         return doubts + [
-            f"{c.name} failed at {c.commit.short}: {c.detail}" for c in crashes[:_CRASHES_NAMED]
+            f"{c.name} failed at {c.commit.short}: {c.detail}" for c in crashes[:_DOUBTS_NAMED]
         ]
 
     @property
@@ -123,7 +133,9 @@ def _change_json(change: Change, finding: Finding) -> dict[str, Any]:
         "environment": change.environment,
         "finding": finding.id,
         "candidates": len(finding.suspects),
-        "culprit": finding.suspects[0].id if len(finding.suspects) == 1 else None,
+        "culprit": finding.suspects[0].id
+        if len(finding.suspects) == 1 and not change.other_causes
+        else None,
     }
 
 
@@ -143,6 +155,9 @@ def judge(
         found, fitted = detect(track, smallest)
         changes += [*found, *breakages(track)]
         fits |= fitted
+    for change in changes:
+        if not change.is_broken and change.environment.keys() == {WORKLOAD_CODE}:
+            change.confirmed = False  # it may be the edit alone; a paired run can tell
     changes = confirm(changes, history, smallest)
     for change in changes:
         if change.is_open and CODE_VERSION in change.environment:

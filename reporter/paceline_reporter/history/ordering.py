@@ -12,6 +12,7 @@ from paceline_collectors.results.format import Case, Run
 from ..arrays import Array, quartiles, runs_of
 from . import readings
 from .commits import Commit, GitLog, Place
+from .edits import Superseded
 from .readings import Readings, Series
 from .track import Track
 
@@ -118,6 +119,26 @@ def _order(table: Readings, numbers: list[int], log: GitLog | None) -> tuple[lis
     return [commits[key] for key in ordered], row_of_run
 
 
+def _newest_code(
+    table: Readings, order: Array, cell: Array, width: int
+) -> tuple[Array, Array, dict[int, list[Superseded]]]:
+    """Keeps of each point the readings with its newest workload code. The rest go by column."""
+    codes = np.unique([setup.code for setup in table.setups], return_inverse=True)[1]
+    if not codes.any():
+        return order, cell, {}
+    setup, value = table.columns["setup"], table.columns["value"]
+    code, (first, count) = codes[setup[order]], runs_of(cell)
+    is_newest = code == np.repeat(code[first + count - 1], count)
+    older, superseded = defaultdict(list), defaultdict(list)
+    for index in np.flatnonzero(~is_newest):
+        older[int(cell[index]), code[index]].append(order[index])
+    for (place, _), members in older.items():
+        row, column = divmod(place, width)
+        middle = float(np.median(value[members]))
+        superseded[column].append(Superseded(row, middle, table.setups[setup[members[-1]]]))
+    return order[is_newest], cell[is_newest], dict(superseded)
+
+
 def _track(table: Readings, members: list[int], numbers: list[int], log: GitLog | None) -> Track:
     commits, row_of_run = _order(table, numbers, log)
     column_of = np.full(len(table.series), -1)
@@ -129,7 +150,7 @@ def _track(table: Readings, members: list[int], numbers: list[int], log: GitLog 
     run = data["run"][chosen]
     cell = row_of_run[run] * shape[1] + column_of[data["series"][chosen]]
     by_cell = np.argsort(cell * len(age) + age[run], kind="stable")
-    order, cell = chosen[by_cell], cell[by_cell]
+    order, cell, superseded = _newest_code(table, chosen[by_cell], cell[by_cell], shape[1])
     first, count = runs_of(cell)
 
     def matrix(values: Array, gap: float = np.nan) -> Array:
@@ -161,6 +182,7 @@ def _track(table: Readings, members: list[int], numbers: list[int], log: GitLog 
         high=matrix(high),
         memory=matrix(np.where(memory > 0, memory, np.nan)),
         remarks=dict(remarks),
+        superseded=superseded,
         _source=table,
         _order=order,
         _first=matrix(first, 0),

@@ -55,9 +55,11 @@ class Readings:
     """One row per process of each measured case."""
 
     series: list[Series] = field(default_factory=list)
-    # Without their cases.
+    # Without their cases and setups.
     runs: list[Run] = field(default_factory=list)
     paired: list[Run] = field(default_factory=list)
+    # The distinct setups of all runs. The column `setup`, and a remark's case, count in this list.
+    setups: list[Setup] = field(default_factory=list)
     # Run, series and case, for cases that did not run or that carry a check or notes.
     remarks: list[tuple[int, int, Case]] = field(default_factory=list)
     columns: dict[str, Array] = field(default_factory=dict)
@@ -75,6 +77,8 @@ class _Reader:
         self._out = Readings()
         self._index: dict[tuple[Any, ...], int] = {}
         self._last: tuple[object, list[int]] = (None, [])
+        self._setup_numbers: dict[bytes, int] = {}
+        self._setups: list[int] = []
         self._cases: list[Case] = []
         self._series: list[int] = []
         self._runs: list[int] = []
@@ -86,13 +90,15 @@ class _Reader:
             return
         number, cases = len(self._out.runs), run.cases
         # Most runs hold the same series as the one before.
-        shape = run.machine, run.setups, list(map(_identity, cases))
+        places = [(s.device, s.runtime, s.threads, s.quick) for s in run.setups]
+        shape = run.machine, places, list(map(_identity, cases))
         if shape != self._last[0]:
             self._last = shape, [self._series_of(run, case) for case in cases]
         series = self._last[1]
-        self._out.runs.append(msgspec.structs.replace(run, cases=[]))
+        setups = list(map(self._number_of, run.setups or [Setup()]))
+        self._out.runs.append(msgspec.structs.replace(run, cases=[], setups=[]))
         self._out.remarks += [
-            (number, index, _remark(case))
+            (number, index, msgspec.structs.replace(_remark(case), setup=setups[case.setup]))
             for index, case in zip(series, cases, strict=True)
             if not (_has_samples(case) if case.work else any(case.samples))
             or case.status != "ok"
@@ -101,10 +107,19 @@ class _Reader:
             or case.counters
         ]
         self._cases += cases
+        self._setups += (
+            [setups[case.setup] for case in cases] if setups[1:] else setups * len(cases)
+        )
         self._series += series
         self._runs += [number] * len(cases)
         if len(self._cases) >= _BATCH:
             self._flush()
+
+    def _number_of(self, setup: Setup) -> int:
+        number = self._setup_numbers.setdefault(msgspec.json.encode(setup), len(self._out.setups))
+        if number == len(self._out.setups):
+            self._out.setups.append(setup)
+        return number
 
     def _series_of(self, run: Run, case: Case) -> int:
         setup = run.setup_of(case)
@@ -135,7 +150,7 @@ class _Reader:
             {
                 "run": np.array(self._runs, np.int32)[owner],
                 "series": np.array(self._series, np.int32)[owner],
-                "setup": np.array([case.setup for case in cases], np.int32)[owner],
+                "setup": np.array(self._setups, np.int32)[owner],
                 "memory": np.array([case.memory for case in cases], float)[owner],
                 "value": value,
                 "low": low,
@@ -144,7 +159,7 @@ class _Reader:
                 "samples": samples,
             }
         )
-        self._cases, self._series, self._runs = [], [], []
+        self._cases, self._series, self._runs, self._setups = [], [], [], []
 
     def finish(self) -> Readings:
         self._flush()

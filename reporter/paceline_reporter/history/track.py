@@ -6,10 +6,12 @@ from functools import cached_property
 
 import numpy as np
 
-from paceline_collectors.results.format import Case
+from paceline_collectors.results.format import Case, Setup
 
 from ..arrays import Array
+from . import edits
 from .commits import Commit
+from .edits import Edits, Superseded
 from .readings import Readings, Series
 
 
@@ -32,6 +34,8 @@ class Track:
     memory: Array
     # By column, then row: cases that did not run, or that carry a check or notes.
     remarks: dict[int, dict[int, Case]]
+    # By column.
+    superseded: dict[int, list[Superseded]]
     _source: Readings
     # A point's readings are _order[_first : _first + _count], oldest run first.
     _order: Array
@@ -53,26 +57,45 @@ class Track:
         return np.where(self._count > 0, newest[self._first + self._count - 1], -1)
 
     @cached_property
-    def _environments(self) -> tuple[Array, list[dict[str, str]]]:
-        distinct: dict[tuple[tuple[str, str], ...], int] = {(): 0}
-        runs = self._source.runs
-        numbers = [
-            distinct.setdefault(tuple(environment.items()), len(distinct))
-            for run in runs
-            for environment in [setup.environment for setup in run.setups] or [{}]
-        ]
-        offsets = np.cumsum([0, *(len(run.setups) or 1 for run in runs)])
-        flat = offsets[self._of_newest_reading("run")] + self._of_newest_reading("setup")
-        return np.where(self._count > 0, np.array(numbers)[flat], 0), [dict(d) for d in distinct]
+    def _setup_numbers(self) -> Array:
+        return self._of_newest_reading("setup")
 
-    def environment(self, row: int, column: int) -> dict[str, str]:
-        numbers, environments = self._environments
-        return environments[int(numbers[row, column])]
+    def setup(self, row: int, column: int) -> Setup:
+        """Of a point, or of a case that did not run."""
+        number = self._setup_numbers[row, column]
+        return self._source.setups[number if number >= 0 else self.remarks[column][row].setup]
+
+    def notes(self, row: int, column: int) -> dict[str, str]:
+        remark = self.remarks.get(column, {}).get(row)
+        return remark.notes if remark else {}
 
     def circumstances(self, row: int, column: int) -> dict[str, str]:
-        """The environment, and the case's own notes."""
-        remark = self.remarks.get(column, {}).get(row)
-        return self.environment(row, column) | (remark.notes if remark else {})
+        return self.setup(row, column).circumstances() | self.notes(row, column)
+
+    @cached_property
+    def edits(self) -> dict[int, Edits]:
+        """By column, for the series whose workload was edited."""
+        codes = np.unique([s.code for s in self._source.setups], return_inverse=True)[1]
+        found = {}
+        for column in range(len(self.series)) if codes.any() else ():
+            rows = self.rows(column)
+            numbers = self._setup_numbers[rows, column]
+            if len(rows) and np.ptp(codes[numbers]):
+                setups = [self._source.setups[number] for number in numbers]
+                older = self.superseded.get(column, [])
+                found[column] = edits.study(rows, self.value[rows, column], setups, older)
+        return found
+
+    @cached_property
+    def factors(self) -> Array:
+        """Per point of the history: what makes it comparable with its series' newest."""
+        if not self.edits:
+            return np.broadcast_to(1.0, (self.on_line, len(self.series)))
+        factors = np.ones((self.on_line, len(self.series)))
+        for column, found in self.edits.items():
+            rows = self.rows(column)
+            factors[rows, column] = [found.factors[self.setup(row, column).code] for row in rows]
+        return factors
 
     @cached_property
     def _rows_by_id(self) -> dict[str, int]:
@@ -93,10 +116,10 @@ class Track:
         )
         return row if row < self.on_line else None
 
-    def environment_steps(self, column: int) -> list[tuple[int, int]]:
-        """Pairs of neighbouring points between which the environment changed."""
+    def setup_steps(self, column: int) -> list[tuple[int, int]]:
+        """Pairs of neighbouring points between which the setup changed."""
         rows = self.rows(column)
-        moved = np.flatnonzero(np.diff(self._environments[0][rows, column]))
+        moved = np.flatnonzero(np.diff(self._setup_numbers[rows, column]))
         return [(int(rows[i]), int(rows[i + 1])) for i in moved]
 
     def rows(self, column: int) -> Array:

@@ -128,7 +128,7 @@ def finding(found: Finding, page: str = "") -> str:
     rows = [f"| {' | '.join(row)} |" for row in cells]
     shown = _fitting(rows, COMMENT_LIMIT // 2)
     lines = [
-        f"Commits: {code(found.blame)}",
+        f"{'Cause' if found.other_causes else 'Commits'}: {code(found.blame)}",
         "",
         "| Series | Change | Values | Interval | Machine |",
     ]

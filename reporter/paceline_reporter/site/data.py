@@ -132,11 +132,12 @@ class TrackData:
 
     def _upgrades(self, summary: Summary) -> Iterator[tuple[str, str]]:
         track, column = self._track, summary.column
-        for previous, row in track.environment_steps(column):
-            old, new = track.environment(previous, column), track.environment(row, column)
-            if moved := [
-                f"{name} {value}" for name, value in new.items() if old.get(name) != value
-            ]:
+        for previous, row in track.setup_steps(column):
+            old, new = track.setup(previous, column), track.setup(row, column)
+            moved = [f"{name} {value}" for name, (_, value) in old.differences(new).items()]
+            if old.code != new.code:
+                moved.append("workload edited" if old.code else "Paceline upgraded")
+            if moved:
                 yield self._keys[row], ", ".join(moved)
 
     def _distributions(self, summary: Summary) -> Iterator[dict[str, Any]]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from paceline import acceptance_files
 from paceline.messages import print_json, progress, say
 from paceline.workspace import find_workspace
-from paceline_collectors.builds import cache
+from paceline_collectors.builds import cache, checkout, workload_files
 from paceline_collectors.builds.git import Git
 from paceline_collectors.compare import schedule
 from paceline_collectors.errors import ExitCode, InputError
@@ -71,7 +71,7 @@ def _revisions(project: Project, base: str, head: str | None) -> tuple[Revision,
     if head is None and ".." in base:
         base, head = base.replace("...", "..").split("..", 1)
     git.deepen_for(base)
-    new = Revision(git.resolve(head)) if head else project.working_tree()
+    new = project.revision(git.resolve(head)) if head else project.working_tree()
     if not git.find(base) and git.find(f"origin/{base}"):
         base = f"origin/{base}"
     old = git.resolve(base)
@@ -82,5 +82,18 @@ def _revisions(project: Project, base: str, head: str | None) -> tuple[Revision,
         if not (fork := git.maybe("merge-base", old, new.commit)):
             hint = "; run `git fetch --unshallow`" if git.is_shallow() else ""
             raise InputError(f"{base} shares no history with the head{hint}")
-        old = fork
+        # A head that the branch already holds has no fork point to go back to.
+        old = old if head and fork == new.commit else fork
+    if old == new.commit and base != head and not (new.dirty and _has_product_edits(project)):
+        raise InputError(
+            f"both sides are {old[:8]}, so there is nothing to compare; for the last commit's "
+            f"effect, use `compare HEAD~`, and to measure the noise, `compare HEAD HEAD`"
+        )
     return Revision(old), new
+
+
+def _has_product_edits(project: Project) -> bool:
+    """Both sides get the edits to the workloads and the config."""
+    shared = {*workload_files.find(project).replacing, project.root / "paceline.toml"}
+    edited = checkout.edited_files(Git(project.repository), project.outputs)
+    return any(project.repository / name not in shared for name in edited)

@@ -5,7 +5,7 @@ from paceline_collectors import backends
 from paceline_collectors.builds import slots
 from paceline_collectors.errors import ExitCode
 from paceline_collectors.measure import discovery
-from paceline_collectors.project import BUILT_INS, Project
+from paceline_collectors.project import BUILT_INS
 from paceline_reporter.output.terminal import console, plain, table
 
 
@@ -14,17 +14,17 @@ def main(quick: bool) -> ExitCode:
     failed = False
     if workspace.repository and (workspace.sources() or workspace.config.commands):
         project = workspace.project(quick=quick)
-        with slots.prepared(project, project.working_tree()) as build:
-            jobs = discovery.discover(build)
-            probes = discovery.probe(build, backends.targets())
+        with slots.prepared(project, project.working_tree()) as snapshot:
+            jobs = discovery.discover(snapshot)
+            probes = discovery.probe(snapshot, backends.targets())
         cases = table("series", "unit", "")
         for job in jobs:
             cases.add_row(plain(job.series), plain(job.case.unit), plain(job.case.reason, "red"))
         out.print(cases, "")
         failed = any(job.is_stand_in for job in jobs)
     else:
-        bare = Project(workspace.root, workspace.root)
-        probes = discovery.probe(slots.Build(bare, workspace.root, None), backends.targets())
+        with slots.empty() as snapshot:
+            probes = discovery.probe(snapshot, backends.targets())
         out.print(f"No workloads here: write {DEFAULT_FILE}, or name a built-in.")
     out.print(f"Built-in workloads: {', '.join(BUILT_INS)}\n")
     devices = table("device", "runtime", "works", "")

@@ -7,12 +7,14 @@ from paceline.workspace import find_workspace
 from paceline_collectors.builds import cache
 from paceline_collectors.builds.git import Git
 from paceline_collectors.errors import ExitCode, InputError
-from paceline_collectors.measure import per_commit
+from paceline_collectors.measure import ledger, per_commit
 from paceline_collectors.measure.jobs import Job
+from paceline_collectors.measure.ledger import Ledger
 from paceline_collectors.measure.per_case import effort_of
 from paceline_collectors.project import Project, Revision
 from paceline_collectors.results.branch import Branch
-from paceline_collectors.results.format import Case, Setup, Status, commit_label
+from paceline_collectors.results.format import Case, Setup, commit_label
+from paceline_collectors.system.machine import this_machine
 from paceline_reporter.output.terminal import show_cases
 
 Measured = list[tuple[str, Case, Setup]]
@@ -37,10 +39,8 @@ def main(
         if cluster:
             measured = _on_cluster(project, workspace.pages(), revisions, cluster, bar)
         else:
-            earlier = (
-                per_commit.statuses(project, workspace.pages()) if ".." in (commits or "") else {}
-            )
-            measured = _measure(project, revisions, bar, earlier)
+            done = ledger.read(project, workspace.pages())[this_machine(project.label)]
+            measured = _measure(project, revisions, bar, done, resume=".." in (commits or ""))
     cache.keep_bounded(project.cache)
     if not measured:
         say(
@@ -59,13 +59,14 @@ def _revisions(project: Project, commits: str | None) -> list[Revision]:
     if ".." in commits:
         git.deepen()
     listed = git.first_parents(commits) if ".." in commits else [git.resolve(commits)]
-    return [Revision(commit) for commit in listed]
+    return list(map(project.revision, listed))
 
 
 def _measure(
-    project: Project, revisions: list[Revision], bar: Bar, earlier: dict[str, dict[str, Status]]
+    project: Project, revisions: list[Revision], bar: Bar, done: Ledger, *, resume: bool
 ) -> Measured:
     jobs = per_commit.plan_jobs(project, revisions)
+    planned = {r.commit: done.missing(r.commit, jobs) if resume else jobs for r in revisions}
     measured: Measured = []
     started, total = 0, len(revisions) * len(jobs) * effort_of(project).processes
 
@@ -74,13 +75,15 @@ def _measure(
         bar(job.series, started / total)
         started += 1
 
+    if done.commits and not revisions[-1].dirty:
+        line = per_commit.line_around(project, revisions[-1].commit)
+        per_commit.bridge_edits(project, done, line, planned, say, lambda job: bar(job.series))
     for number, revision in enumerate(revisions):
-        done = earlier.get(revision.commit, {})
-        missing = per_commit.missing(jobs, done)
         started = total * number // len(revisions)
-        if missing:
+        if missing := planned[revision.commit]:
             say(f"Measuring {revision} ({number + 1} of {len(revisions)})")
-            cases = per_commit.measure_commit(project, revision, missing, advance, done)
+            earlier = done.statuses(revision.commit) if resume else {}
+            cases = per_commit.measure_commit(project, revision, missing, advance, earlier)
             label = commit_label(revision.commit[:8], dirty=revision.dirty)
             measured += [(label, case, setup) for case, setup in cases]
             cache.keep_bounded(project.cache)
@@ -100,5 +103,7 @@ def _on_cluster(
     for number, run in enumerate(backfill.measure(project, branch, revisions, address, say), 1):
         say(f"Measured {run.commit[:8]} on {run.machine.hardware()}")
         bar("measuring", number / len(revisions))
-        measured += [(run.commit[:8], case, run.setup_of(case)) for case in run.cases]
+        # An older commit that is measured again after an edit may be too old for it.
+        if run.commit in {revision.commit for revision in revisions}:
+            measured += [(run.commit[:8], case, run.setup_of(case)) for case in run.cases]
     return measured

@@ -11,12 +11,12 @@ from paceline.messages import Bar, say
 from paceline.workspace import Workspace
 from paceline_collectors.builds.git import Git
 from paceline_collectors.compare import schedule
-from paceline_collectors.measure import per_commit
+from paceline_collectors.measure import ledger, per_commit
 from paceline_collectors.measure.jobs import Job
 from paceline_collectors.project import Project, Revision
 from paceline_collectors.results import store
-from paceline_collectors.results.branch import Branch, all_runs
-from paceline_collectors.results.format import Status, series_name
+from paceline_collectors.results.branch import Branch
+from paceline_collectors.results.format import series_name
 from paceline_collectors.system.machine import this_machine
 from paceline_reporter.findings.changes import Change
 from paceline_reporter.findings.comparison import Comparison
@@ -45,37 +45,32 @@ class Night:
     def run(self) -> None:
         self._line = Git(self.project.repository).first_parents(f"..{self.tip}")
         self._machine = this_machine(self.project.label)
-        runs = all_runs(self.project.results, self.branch, {})
-        self._done = per_commit.statuses(self.project, self.branch)
+        ledgers = ledger.read(self.project, self.branch)
+        self._done = ledgers[self._machine]
         self._jobs: list[Job] = []
-        label = self.project.label
-        by_any = {
-            run.commit
-            for run in runs
-            if not run.dirty
-            and (run.source, run.machine.label) == ("paceline", label)
-            and per_commit.own_cases(self.project, run)
-        }
-        known = [commit for commit in self._line[:-1] if commit in by_any or self._done.get(commit)]
+        alike = [done for machine, done in ledgers.items() if machine.label == self.project.label]
+        by_any = {commit for done in alike for commit in done.commits}
+        known = [commit for commit in self._line[:-1] if commit in by_any]
         self._since = self._line.index(known[-1]) if known else len(self._line) - 1
 
         is_new = self._measure(self.tip)
         if is_new and known:
             # Hosted runners change hardware, so last night's point may be of no use tonight.
-            is_elsewhere = not self._done.get(known[-1])
+            is_elsewhere = known[-1] not in self._done.commits
             self._measure(known[-1])
             self._pair(known[-1], self.tip, None if is_elsewhere else self._moved(known[-1]))
         self._follow_up()
         filled = False
-        for commit in gaps(
-            self._line, by_any | {commit for commit, done in self._done.items() if done}
-        ):
+        for commit in gaps(self._line, by_any | self._done.commits):
             if time.monotonic() > self.deadline:
                 say("Out of time; the other gaps wait for the next night.")
                 break
             filled |= self._measure(commit)
         if filled:
             self._follow_up()
+
+    def _show(self, job: Job) -> None:
+        self.bar(job.series)
 
     def _findings(self) -> Findings:
         return loading.load_findings(self.workspace, self.branch, self.tip)
@@ -88,19 +83,19 @@ class Night:
 
     def _measure(self, commit: str) -> bool:
         """Returns whether there was anything to measure. A failure is not tried every night."""
-        done = self._done[commit]
         self._jobs = self._jobs or per_commit.plan_jobs(
-            self.project, list(map(Revision, self._line[-per_commit.PLANNING_TRIES :]))
+            self.project, list(map(self.project.revision, self._line[-per_commit.PLANNING_TRIES :]))
         )
-        tried: dict[str, Status] = dict.fromkeys(done, "ok")
-        jobs = [job for job in per_commit.missing(self._jobs, tried) if job.series not in done]
-        if not jobs:
+        if not (jobs := self._done.untried(commit, self._jobs)):
             return False
+        per_commit.bridge_edits(
+            self.project, self._done, self._line, {commit: jobs}, say, self._show
+        )
         say(f"Measuring {commit[:8]}")
         cases = per_commit.measure_commit(
-            self.project, Revision(commit), jobs, lambda job: self.bar(job.series)
+            self.project, self.project.revision(commit), jobs, self._show
         )
-        done |= {series_name(case, setup): case.status for case, setup in cases}
+        self._done.record(commit, cases)
         self.failed |= per_commit.has_failed(cases)
         for case, setup in [entry for entry in cases if entry[0].status != "ok"][:_REASONS_LOGGED]:
             say(f"  {series_name(case, setup)} {case.status}: {case.reason}")
@@ -125,7 +120,12 @@ class Night:
             return
         say(f"Comparing {head[:8]} against {base[:8]}")
         run = schedule.compare(
-            self.project, Revision(base), Revision(head), self.bar, self._budget, only=only
+            self.project,
+            Revision(base),
+            self.project.revision(head),
+            self.bar,
+            self._budget,
+            only=only,
         )
         store.save(self.project.results, run)
         comparison = Comparison(run)

@@ -1,8 +1,8 @@
 """The measured commit's code is what runs."""
 
-import sys
-import textwrap
-from pathlib import Path
+import json
+import sysconfig
+import venv
 
 import pytest
 
@@ -19,19 +19,6 @@ class Finder:
 
 sys.meta_path.insert(0, Finder())
 """
-BACKEND = """
-import zipfile
-
-def build_wheel(folder, *args, **kwargs):
-    name = "cost-1-py3-none-any.whl"
-    with zipfile.ZipFile(f"{folder}/{name}", "w") as wheel:
-        wheel.write("lib/cost.py", "cost.py")
-        wheel.writestr("cost-1.dist-info/METADATA", "Metadata-Version: 2.1\\nName: cost\\n"
-                       "Version: 1")
-        wheel.writestr("cost-1.dist-info/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true")
-        wheel.writestr("cost-1.dist-info/RECORD", "")
-    return name
-"""
 
 
 @pytest.mark.parametrize("layout", ["", "src/", "python/"])
@@ -46,7 +33,7 @@ def test_an_editable_install_does_not_stand_in_for_old_commits(repo, tmp_path, l
         path = tmp_path
     repo.paceline("run", "--commits", "..HEAD", "--quick", code=3, PYTHONPATH=str(path))
     assert repo.values() == [10, 5]
-    assert ["ModuleNotFoundError" in c.reason for c in repo.cases() if c.status != "ok"] == [True]
+    assert ["no module 'cost'" in c.reason for c in repo.cases() if c.status != "ok"] == [True]
 
 
 def test_the_project_may_have_packages_named_like_ours(repo):
@@ -84,67 +71,127 @@ def test_helpers_in_a_benchmarks_folder_come_from_the_working_tree(repo):
     assert repo.values() == [10, 10]
 
 
-def test_pip_installs_into_the_commits_own_environment(repo):
-    repo.write(
+@pytest.mark.parametrize(
+    ("source", "helper", "statement"),
+    [
+        ("benchmarks/speed.py", "benchmarks/cost.py", "from benchmarks import cost"),
+        ("benchmarks/speed.py", "benchmarks/cost.py", "from . import cost"),
+        ("benchmarks/llm/speed.py", "benchmarks/cost.py", "from benchmarks import cost"),
+        ("perf_tests/speed.py", "perf_tests/cost.py", "cost = __import__('co' + 'st')"),
+        ("bench.py", "bench_sizes.py", "import bench_sizes as cost"),
+    ],
+)
+def test_a_helper_is_the_workloads_however_it_is_imported(repo, source, helper, statement):
+    repo.commit(
         {
-            "bench.py": "import numpy\n" + FAKE_BENCH,
-            "backend.py": BACKEND,
-            "pyproject.toml": """
-                [build-system]
-                requires = []
-                build-backend = "backend"
-                backend-path = ["."]
-                [tool.paceline]
-                build = "pip install --no-index ."
-                """,
+            source: FAKE_BENCH.replace("import cost", statement),
+            helper: "SECONDS = 5",
+            "benchmarks/__init__.py": "",
         }
     )
+    repo.commit({helper: "SECONDS = 1"})
+    repo.paceline("run", source, "--commits", "..HEAD", "--quick")
+    assert repo.values() == [10, 10]
+
+
+def test_a_folder_that_only_starts_like_one_is_product_code(repo):
+    repo.write({"performer/bench.py": FAKE_BENCH})
     for seconds in (1, 2):
-        repo.commit({"lib/cost.py": f"SECONDS = {seconds}"})
+        repo.commit({"performer/cost.py": f"SECONDS = {seconds}"})
+    repo.paceline("run", "performer/bench.py", "--commits", "..HEAD", "--quick")
+    assert repo.values() == [10, 5]
+
+
+@pytest.mark.parametrize("folder", ["", "benchmarks/"])
+def test_tracked_files_are_the_commits_and_ignored_data_is_the_working_trees(repo, folder):
+    bench = """
+import os, pathlib
+HERE = pathlib.Path(__file__).parent
+parts = [HERE / "model.onnx", HERE / "data/small", "large/set", "untracked"]
+cost.SECONDS = sum(int(open(part).read(1)) for part in parts)
+assert not os.path.exists("large/tool.so")
+open(HERE / "data/small", "a").write("scribble")
+"""
+    repo.write(
+        {f"{folder}bench.py": FAKE_BENCH + bench, "cost.py": "", ".gitignore": "data\nlarge"}
+    )
+    for size in "27":
+        repo.commit({f"{folder}model.onnx": size})
+    data = {f"{folder}data/small": "1", "large/set": "1" * 5_000_000, "untracked": "1"}
+    repo.write(data | {"large/tool.so": ""})
+    (repo.path / "paceline.toml").write_text("build = 'true'")
+    repo.paceline("run", f"{folder}bench.py", "--commits", "..HEAD", "--quick")
+    assert repo.values() == [2, 1]
+    assert {name: (repo.path / name).read_text() for name in data} == data
+
+
+def test_generated_code_that_git_ignores_is_not_imported(repo):
+    repo.commit(
+        {"bench.py": FAKE_BENCH, "cost.py": "from made.sizes import SECONDS", ".gitignore": "made"}
+    )
+    repo.write({"made/sizes.py": "SECONDS = 1"})
+    assert "set `build`" in repo.paceline("run", "--quick", code=3).stdout
+
+
+@pytest.fixture
+def installed(repo, tmp_path):
+    """An interpreter with the project's `python/` installed editable, and a `pytest` of its own."""
+    venv.create(folder := tmp_path / "venv", symlinks=True)
+    (site,) = folder.glob("lib/*/site-packages")
+    (site / "base.pth").write_text(
+        f"import site; site.addsitedir({sysconfig.get_path('purelib')!r})"
+    )
+    (site / "__editable__.app.pth").write_text(str(repo.path / "python"))
+    for name in ("pytest", "paceline"):
+        script = f"#!{folder}/bin/python\nimport runpy\n"
+        script += f"runpy.run_module({name!r}, run_name='__main__')"
+        (folder / "bin" / name).write_text(script)
+        (folder / "bin" / name).chmod(0o755)
+    repo.program = str(folder / "bin/paceline")
+    return site
+
+
+def test_a_pytest_console_script_sees_the_commit_under_an_editable_install(repo, installed):
+    test = """
+        import json, os, app
+
+        def test_speed():
+            with open(os.environ["OUT"], "w") as out:
+                json.dump([{"name": "t", "unit": "s", "value": app.SECONDS}], out)
+        """
+    command = "OUT={out} PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest -q tests"
+    repo.write({"tests/test_speed.py": test, "paceline.toml": f"commands.suite = '{command}'"})
+    for seconds in (1, 3):
+        repo.commit({"python/app/__init__.py": f"SECONDS = {seconds}"})
+    (result,) = repo.json("compare", "HEAD~", code=1)["results"]
+    assert (result["before"], result["after"]) == (1, pytest.approx(3))
+
+
+@pytest.mark.parametrize(
+    "how", ["[sys.executable, '-I', '-c', CODE], env={}, cwd='/'", "['python', '-c', CODE]"]
+)
+def test_a_steps_child_process_sees_the_commit(repo, installed, how):
+    cost = f"""
+        import subprocess, sys
+        CODE = "import app; print(app.SECONDS)"
+        SECONDS = int(subprocess.check_output({how}))
+        """
+    repo.write({"bench.py": FAKE_BENCH, "cost.py": cost})
+    for seconds in (1, 2):
+        repo.commit({"python/app/__init__.py": f"SECONDS = {seconds}"})
     repo.paceline("run", "--commits", "..HEAD", "--quick")
     assert repo.values() == [10, 5]
-    assert not list(Path(sys.prefix).glob("lib/*/site-packages/cost*"))
 
 
-@pytest.mark.parametrize("initialised", [True, False])
-def test_a_c_kernel_in_a_submodule_is_built_per_commit_and_incrementally(
-    repo, tmp_path, initialised
-):
-    kernel, log = Repo(tmp_path / "kernel").init(), tmp_path / "compiled"
-    bodies = ("return 1;", "return 2;", "does not compile", "return 4;")
-    pins = [kernel.commit({"kernel.c": f"int cost(void) {{ {body} }}"}) for body in bodies]
-    makefile = f"""\
-        lib.so: kernel/kernel.o other.o
-        \tcc -shared -o $@ $^
-        %.o: %.c
-        \techo $< >> {log} && cc -fPIC -c -o $@ $<
-        """
-    repo.git("submodule", "add", "../kernel", "kernel")
-    repo.write(
-        {
-            "Makefile": textwrap.dedent(makefile),
-            "other.c": "int other;",
-            "cost.py": "import ctypes\nSECONDS = ctypes.CDLL('./lib.so').cost()",
-            "bench.py": FAKE_BENCH,
-            "paceline.toml": "build = 'make'",
-        }
-    )
-    commits = []
-    for pin in pins:
-        repo.git("-C", "kernel", "checkout", "-q", pin)
-        commits.append(repo.commit())
-    if not initialised:
-        repo.git("submodule", "deinit", "-f", "kernel")
-
-    repo.paceline("run", "--commits", "..HEAD", "--quick", code=3)
-    assert repo.values() == [10, 5, 2.5]
-    (broken,) = [run for run in repo.runs() if run.cases[0].status == "failed"]
-    assert broken.commit == commits[2]
-    assert "build failed" in broken.cases[0].reason
-    assert log.read_text().count("other.c") == 1
-    assert not (repo.path / "lib.so").exists()
-
-    builds = log.read_text()
-    repo.paceline("run", "--commits", commits[0], "--quick", "--machine", "again")
-    assert log.read_text() == builds
-    assert 10 in [float(row["value"]) for row in repo.export() if row["machine"] == "again"]
+def test_a_plain_install_of_the_project_does_not_stand_in_for_its_commits(repo, installed):
+    origin = json.dumps({"url": repo.path.as_uri(), "dir_info": {}})
+    files = {
+        "app-1.dist-info/RECORD": "cost/__init__.py,,",
+        "app-1.dist-info/direct_url.json": origin,
+    }
+    Repo(installed).write(files | {"cost/__init__.py": "SECONDS = 7"})
+    repo.write({"bench.py": FAKE_BENCH})
+    for seconds in (1, 2):
+        repo.commit({"lib/cost/__init__.py": f"SECONDS = {seconds}"})
+    repo.paceline("run", "--commits", "..HEAD", "--quick")
+    assert repo.values() == [10, 5]

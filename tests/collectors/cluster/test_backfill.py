@@ -101,6 +101,20 @@ if cost.SECONDS == 3 and not os.path.exists({str(stuck)!r}):
     assert repo.values() == [5 / seconds for seconds in range(1, 9)]
 
 
+def test_a_worker_under_a_nanny_measures_with_the_local_settings_and_bridges_an_edit(repo):
+    from distributed import LocalCluster
+
+    repo.costs(1)
+    repo.paceline("run", "--quick")
+    repo.commit({"bench.py": FAKE_BENCH.replace("cost.SECONDS", "2 * cost.SECONDS")})
+    with LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as local:
+        (inherited,) = local.get_client().run(os.getenv, "MALLOC_TRIM_THRESHOLD_").values()
+        repo.paceline("run", "--quick", "--cluster", local.scheduler_address)
+    here, *there = [run.setups[0].settings for run in sorted(repo.runs(), key=lambda r: r.moment)]
+    assert inherited != here["MALLOC_TRIM_THRESHOLD_"]
+    assert (there, repo.values()) == ([here, here], [5, 5])
+
+
 def test_an_unreachable_scheduler_is_a_clear_error(repo):
     repo.costs(1)
     assert (

@@ -140,6 +140,16 @@ def lucky():
     assert [r["series"].split()[0] for r in results if r["output_difference"]] == ["exact"]
 
 
+def test_a_commit_is_compared_with_itself_only_on_purpose(repo):
+    first, _ = repo.costs(1, 2)
+    for accident in (["main"], ["HEAD"], ["main", "HEAD"]):
+        assert "both sides are" in repo.paceline("compare", *accident, code=2).stderr
+    repo.write({"bench.py": FAKE_BENCH + "EDITED = 1"})
+    repo.paceline("compare", "HEAD", code=2)
+    assert repo.json("compare", "main", first)["results"][0]["verdict"] == "improvement"
+    assert repo.json("compare", "HEAD", "HEAD")["results"][0]["verdict"] == "unchanged"
+
+
 def test_a_head_that_does_not_build_fails(repo):
     repo.write({"paceline.toml": "build = 'python cost.py'"})
     repo.costs(1, "1 +")
@@ -166,11 +176,9 @@ def test_accepting_in_the_same_change_passes_but_excuses_no_later_one(repo):
 
 @pytest.mark.parametrize(("seconds", "code", "changes"), [(2, 1, ["open"]), (1, 0, [])])
 def test_a_paired_run_confirms_or_clears_a_suspect(repo, seconds, code, changes):
-    commits = repo.costs(1, 1, 1, 1, seconds)
+    commits = repo.costs(1, 1, 1, 1, f"float(__import__('os').getenv('NIGHT', {seconds}))")
     repo.paceline("run", "--commits", "..HEAD~", "--quick")
-    repo.write({"bench.py": FAKE_BENCH.replace("cost.SECONDS", "2")})  # a slow night
-    repo.paceline("run", "--commits", "HEAD", "--quick")
-    repo.git("checkout", "bench.py")
+    repo.paceline("run", "--commits", "HEAD", "--quick", NIGHT="2")
     assert [change["status"] for change in repo.json("check")["changes"]] == ["unconfirmed"]
     repo.paceline("compare", commits[-2], code=code)
     assert [change["status"] for change in repo.json("check", code=code)["changes"]] == changes

@@ -155,6 +155,8 @@ def part(n, twice):
         ("threads = 'many'", [], "threads"),
         ("build = ", [], "line 1"),
         ("params.decode.size = 1", [], "no parameter 'size'"),
+        ("params.encode.size = 1", [], "[params.encode] matches no workload"),
+        ("variables.'A=B' = 1", [], "variables"),
         ("", ["encode"], "no workload matches"),
         ("", ["--commits", "nope..HEAD"], "no commit 'nope'"),
         ("", ["--device", "tpu"], "unknown device"),
@@ -165,6 +167,26 @@ def test_bad_input_is_named(repo, config, arguments, message):
     repo.write({"paceline.toml": config + "\n"})
     assert message in repo.paceline("run", *arguments, code=2).stderr
     assert not repo.runs()
+
+
+def test_parameters_may_be_for_a_file_that_is_not_run(repo):
+    other = "from paceline import workload\n@workload\ndef encode(size): return int"
+    repo.write(
+        {
+            "other.py": other,
+            "paceline.toml": "workloads = ['bench.py', 'other.py']\nparams.encode.size = 1",
+        }
+    )
+    repo.costs(1)
+    repo.paceline("run", "bench.py", "--quick")
+    assert repo.values() == [10]
+
+
+def test_a_grid_past_the_limit_is_refused_before_it_is_built(repo):
+    grid = "@workload(params={'a': range(5000), 'b': range(10**15)})\ndef grid(a, b): pass"
+    cap = "import resource\nresource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))"
+    repo.commit({"bench.py": FAKE_BENCH + grid, "cost.py": cap})
+    assert "10,000" in repo.paceline("run", code=2).stderr
 
 
 def test_a_config_saved_on_windows_reads_the_same(repo):

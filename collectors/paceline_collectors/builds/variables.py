@@ -1,0 +1,93 @@
+"""The environment variables of builds, workers and commands."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from ..project import Project
+from ..results.privacy import child_environment, without_addresses
+
+_THREADS = (
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "RAYON_NUM_THREADS",
+)
+# glibc moves these limits as a process runs. Whether a step's buffers are then handed back and
+# faulted in again on every call depends on unrelated allocations, and can triple its time.
+_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**30)}
+# What Dask, Slurm, torchrun and the like set for their own children. A series must not depend on
+# what started Paceline, so only the config can set these.
+_LAUNCHERS = re.compile(
+    r"(MALLOC|OMP|GOMP|KMP)_(?!DUPLICATE_LIB_OK).*|.*_(NUM|MAXIMUM)_THREADS|MKL_DYNAMIC"
+    r"|GLIBC_TUNABLES|PYTHONMALLOC|PYTHONHASHSEED|DASK_(INTERNAL_INHERIT_CONFIG|PARENT)"
+)
+# Stored with each result.
+_RECORDED = re.compile(
+    r"(MALLOC|OMP|GOMP)_.*|KMP_(AFFINITY|BLOCKTIME)|.*_(NUM|MAXIMUM)_THREADS|.*_ALLOC_CONF"
+    r"|GLIBC_TUNABLES|PYTHONMALLOC|LD_PRELOAD|CUDA_LAUNCH_BLOCKING"
+)
+# These differ from shell to shell and from job to job, and no build depends on them.
+_PASSING = re.compile(
+    r"_|(OLD)?PWD|SHLVL|COLUMNS|LINES|WINDOWID|INVOCATION_ID|JOURNAL_STREAM|STY"
+    r"|(TERM|TMUX|SSH|XDG_SESSION|DBUS|VSCODE|GITHUB|RUNNER|SLURM|PYTEST).*"
+)
+_COMPILERS = ("cc", "c++", "gcc", "g++", "clang", "clang++")
+
+
+def inherited(project: Project) -> dict[str, str]:
+    found = {n: value for n, value in child_environment().items() if not _LAUNCHERS.fullmatch(n)}
+    if paths := found.get("PYTHONPATH"):  # the processes start in other folders
+        found["PYTHONPATH"] = os.pathsep.join(
+            str(Path(p).absolute()) for p in paths.split(os.pathsep)
+        )
+    return found | project.variables
+
+
+def for_measuring(project: Project) -> dict[str, str]:
+    """With the settings that keep a step's time the same from process to process."""
+    steady = dict.fromkeys(_THREADS, str(project.thread_count)) | _ALLOCATOR
+    return inherited(project) | steady | {"ORT_DISABLE_TELEMETRY": "1"} | project.variables
+
+
+def recorded(variables: Mapping[str, str]) -> dict[str, str]:
+    """The thread and allocator settings, without the folders of any files that they name."""
+    return {
+        name: without_addresses(re.sub(r"[^\s:,=]*/", "", value))
+        for name, value in sorted(variables.items())
+        if _RECORDED.fullmatch(name)
+    }
+
+
+def that_shape_a_build(project: Project) -> list[object]:
+    """The variables, and the compilers that they lead to."""
+    variables = inherited(project)
+    compilers = [shutil.which(name, path=variables.get("PATH")) for name in (*_COMPILERS, "nvcc")]
+    lasting = sorted(item for item in variables.items() if not _PASSING.fullmatch(item[0]))
+    return [*lasting, *(Path(path).stat().st_mtime_ns for path in compilers if path)]
+
+
+def with_compiler_cache(variables: dict[str, str], slot: Path) -> dict[str, str]:
+    """Routes the compilers through ccache or sccache, if one is installed."""
+    path = variables["PATH"]
+    ccache, sccache = (shutil.which(name, path=path) for name in ("ccache", "sccache"))
+    if not (cache := ccache or sccache):
+        return variables
+    folder = slot / "compilers"
+    folder.mkdir(exist_ok=True)
+    for name in _COMPILERS:
+        if compiler := shutil.which(name, path=path):
+            (folder / name).write_text(f'#!/bin/sh\nexec {shlex.join([cache, compiler])} "$@"\n')
+            (folder / name).chmod(0o755)
+    # Paths below the slot count as relative, so that the slots share their objects.
+    defaults = {"CCACHE_BASEDIR": str(slot), "CCACHE_NOHASHDIR": "1"}
+    # Builds find the CUDA toolkit by where nvcc lies, so that one gets no stand-in.
+    defaults["CMAKE_CUDA_COMPILER_LAUNCHER"] = cache
+    if sccache:
+        defaults["RUSTC_WRAPPER"] = sccache
+    return defaults | variables | {"PATH": f"{folder}{os.pathsep}{path}"}

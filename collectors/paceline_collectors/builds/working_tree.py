@@ -1,0 +1,29 @@
+"""What every snapshot of one command takes from the working tree."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from ..project import Project
+from . import untracked, workload_files
+from .untracked import Use
+from .workload_files import WorkloadFiles
+
+
+@dataclass(frozen=True)
+class WorkingTree:
+    repository: Path
+    workloads: WorkloadFiles
+    untracked: dict[Path, Use]
+
+    @classmethod
+    def of(cls, project: Project) -> Self:
+        own = [project.cache, *(project.repository / name for name in project.outputs)]
+        found = untracked.sort(project.repository, own)
+        return cls(project.repository, workload_files.find(project), found)
+
+    @property
+    def withheld(self) -> list[Path]:
+        """Compiled files and build trees, from the top of the repository."""
+        found = (path for path, use in self.untracked.items() if use is Use.WITHHOLD)
+        return [path.relative_to(self.repository) for path in found]

@@ -1,0 +1,131 @@
+"""Which files of the working tree belong to the workloads, and a fingerprint of their code."""
+
+import ast
+import hashlib
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..project import Project
+from .git import Git
+
+_BENCH = re.compile(r"(micro)?bench(es|marks?|marking)?")
+_OTHER_WORDS = {"perf", "performance", "workload", "workloads"}
+_PROJECT_FILES = ("pyproject.toml", "setup.py")
+_BUILT_IN_FOLDER = Path(__file__).parents[1] / "workloads"
+
+
+@dataclass(frozen=True)
+class WorkloadFiles:
+    """Absolute paths."""
+
+    # These stand in for a commit's own.
+    replacing: frozenset[Path]
+    # These are used only where a commit has nothing at their path.
+    filling: frozenset[Path]
+    # By source or command.
+    fingerprints: dict[str, str]
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+
+
+def _is_about_benchmarks(name: str) -> bool:
+    return any(map(_BENCH.fullmatch, _words(name)))
+
+
+def _folders(file: Path, repository: Path) -> list[Path]:
+    """The folders whose Python files are all the workload's."""
+    found = []
+    for folder in (p for p in file.parents if p.is_relative_to(repository) and p != repository):
+        is_own = folder == file.parent
+        if _is_about_benchmarks(folder.name) or (is_own and _OTHER_WORDS & {*_words(folder.name)}):
+            found.append(folder)
+        if any((folder / name).exists() for name in _PROJECT_FILES):
+            break  # what lies above holds the product too
+    return found + [path for path in file.parent.glob("*/") if _BENCH.fullmatch(path.name.lower())]
+
+
+def find(project: Project) -> WorkloadFiles:
+    repository = project.repository
+    sources = project.files
+    inside = [file for file in sources.values() if file.is_relative_to(repository)]
+    folders = {file: _folders(file, repository) for file in inside}
+    listed = _listed(repository, {folder for found in folders.values() for folder in found})
+    beside = {path for file in inside for path in file.parent.glob("*.py") if path.is_file()}
+    replacing = {*inside, *(path for path in listed if path.suffix == ".py")}
+    replacing |= {path for path in beside if _is_about_benchmarks(path.stem)}
+    untracked = _untracked_helpers(repository, {file.parent for file in inside})
+
+    fingerprints = {name: _digest(repr(command)) for name, command in project.commands.items()}
+    for name in project.sources:
+        file = sources.get(name, _BUILT_IN_FOLDER / f"{name}.py")
+        if file in folders:
+            # Helpers count even where a computed name imports them.
+            always = [p for p in replacing - {*inside} if any(map(p.is_relative_to, folders[file]))]
+            fingerprints[name] = _fingerprint([file, *always], replacing | untracked)
+        else:
+            fingerprints[name] = _fingerprint([file], file.parent.glob("*.py"))
+    return WorkloadFiles(
+        frozenset(replacing), frozenset((listed | untracked) - replacing), fingerprints
+    )
+
+
+def _listed(repository: Path, folders: set[Path]) -> set[Path]:
+    """Tracked files in those folders, and Python files that git does not ignore there."""
+    if not folders:
+        return set()
+    git = Git(repository)
+    command = ("--literal-pathspecs", "ls-files", "-z")
+    names = git.names(*command, "--", *map(str, folders))
+    others = git.names(*command, "--others", "--exclude-standard", "--", *map(str, folders))
+    paths = {repository / name for name in names + [n for n in others if n.endswith(".py")]}
+    return {path for path in paths if path.is_file() and "site-packages" not in path.parts}
+
+
+def _untracked_helpers(repository: Path, folders: set[Path]) -> set[Path]:
+    """Modules in those folders that git does not track, and packages that it does not know."""
+    found = set()
+    for folder in folders:
+        git = Git(folder)
+        tracked = {name.partition("/")[0] for name in git.names("ls-files", "-z")}
+        found |= {p for p in folder.glob("*.py") if p.name not in tracked and p.is_file()}
+        packages = [p.parent for p in folder.glob("*/__init__.py") if p.parent.name not in tracked]
+        found |= {path for path in _listed(repository, set(packages)) if path.suffix == ".py"}
+    return found
+
+
+def _fingerprint(start: list[Path], candidates: Iterable[Path]) -> str:
+    """Of `start`, and of the candidates that it names, in whatever way, and so on."""
+    left, waiting, texts = set(candidates) - set(start), list(start), []
+    while waiting:
+        text = _bare_code((file := waiting.pop()).read_bytes())
+        texts.append(f"{file.name}\n{text}")
+        words = set(re.findall(r"\w+", text))
+        waiting += [p for p in left if (p.parent.name if p.stem == "__init__" else p.stem) in words]
+        left -= set(waiting)
+    return _digest("\0".join(sorted(texts)))
+
+
+def _bare_code(source: bytes) -> str:
+    """Without comments, docstrings and formatting."""
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError):
+        return repr(source)
+    for node in ast.walk(tree):
+        if isinstance(body := getattr(node, "body", None), list):
+            body[:] = [
+                statement
+                for statement in body
+                if not (
+                    isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+                )
+            ]
+    return ast.unparse(tree)
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:10]

@@ -1,0 +1,36 @@
+"""Prepares the two sides of a comparison in the same way."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from ..builds import own_code, slots, virtualenv
+from ..builds.snapshot import Snapshot
+from ..project import Project, Revision
+from .sides import Both, Side, SideError, both
+
+# Builds since then have seen the same package index.
+_STARTED = time.time()
+
+
+@contextmanager
+def built_alike(project: Project, revisions: Both[Revision]) -> Iterator[Both[Snapshot]]:
+    with ExitStack() as stack:
+
+        def prepare(side: Side, not_before: float = 0) -> Snapshot:
+            try:
+                return stack.enter_context(slots.prepared(project, revisions[side], not_before))
+            except slots.BuildError as error:
+                raise SideError(side, error) from None
+
+        snapshots = both(prepare)
+        # A kept build may have installed what was newest then, and the other what is now.
+        if _dependencies(snapshots.base) != _dependencies(snapshots.head):
+            stack.close()
+            snapshots = both(lambda side: prepare(side, _STARTED))
+        yield snapshots
+
+
+def _dependencies(snapshot: Snapshot) -> set[str]:
+    installed = virtualenv.site_packages(snapshot.environment).glob("*.dist-info")
+    return {path.name for path in installed if not own_code.installed_from(path)}
