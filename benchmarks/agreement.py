@@ -13,8 +13,9 @@ from statistics import median
 import torch.utils.benchmark
 
 from paceline_collectors.builds import slots
+from paceline_collectors.measure.per_case import FULL
 from paceline_collectors.measure.worker_client import settings_of
-from paceline_collectors.worker import sampling
+from paceline_collectors.worker.protocol import Start
 from paceline_collectors.worker.session import Session
 
 TURNS, THREADS = 5, 2
@@ -26,12 +27,12 @@ def main(device, *networks):
         settings = replace(settings_of(snapshot, {}), params=params, threads=THREADS)
     session = Session(settings)
     for case in [c for name in ("cnn", "audio") for c in session.cases(name, (device,)).cases]:
-        session.start(case.address)
-        step = {"step": session._run}
+        session.start(Start(case.address))
+        step = {"step": session.stopwatch.step}
         timer = torch.utils.benchmark.Timer("step()", globals=step, num_threads=THREADS)
         ours, theirs = [], []
         for _ in range(TURNS):
-            ours.append(median(session.measure(sampling.FULL).seconds))
+            ours.append(median(session.measure(FULL.effort).seconds))
             theirs.append(timer.blocked_autorange(min_run_time=0.2).median)
         own, other = median(ours) * 1e3, median(theirs) * 1e3
         print(

@@ -1,10 +1,11 @@
 """`paceline compare` and `bisect` on planted changes, beside `asv continuous`.
 
-Usage: python benchmarks/compare.py SCENARIO [--trials N] [--busy] [--asv PATH_TO_ASV]
+Usage: python benchmarks/compare.py SCENARIO [--trials N] [--busy] [--fine] [--asv PATH_TO_ASV]
 
 python, onnx  N no-op changes and N slowdowns of 3% in a step of about 10 ms
 many          N no-op comparisons of 50 cases
 bisect        N searches for a 6% slowdown among 32 commits
+--fine sets a threshold of 0.5%, and makes the slowdowns 1.5%.
 --busy adds two processes that spin and sleep at random.
 """
 
@@ -15,9 +16,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import ExitStack
 from pathlib import Path
+from statistics import fmean
 
 NEIGHBOUR = """
 import random, time
@@ -34,7 +36,7 @@ from work import AMOUNT
 def make():
     def step():
         total = 0
-        for i in range(AMOUNT * 3500):
+        for i in range(int(AMOUNT * 3500)):
             total += i & 7
     return step
 """,
@@ -127,22 +129,27 @@ class Project:
         return "regression" if worse else "improvement" if better else "unchanged", seconds
 
 
-def verdicts(project, trials, asv):
-    tallies, times = {"paceline": Counter(), "asv": Counter()}, Counter()
+def verdicts(project, trials, asv, slower):
+    tallies, times = {"paceline": Counter(), "asv": Counter()}, defaultdict(list)
     if asv:
         project.run(asv, "machine", "--yes")
         project.asv(asv, project.commit(100), project.commit(100))  # builds its environment
-    for amount, right in [(100, "unchanged"), (103, "regression")] * trials:
+    for amount, right in [(100, "unchanged"), (slower, "regression")] * trials:
         ends = project.commit(100), project.commit(amount)
         found, seconds = project.paceline("compare", *ends)
-        outcomes = {"paceline": (found["results"][0]["verdict"], seconds)}
+        # A metric that is flagged or left open counts against a no-op.
+        seen = [result["verdict"] for result in found["results"]]
+        verdict = next((v for v in seen if v != "unchanged"), right) if amount == 100 else seen[0]
+        outcomes = {"paceline": (verdict, seconds)}
         if asv:
             outcomes["asv"] = project.asv(asv, *ends)
         for tool, (verdict, seconds) in outcomes.items():
             tallies[tool]["right" if verdict == right else f"{verdict} for {right}"] += 1
-            times[tool] += seconds / (2 * trials)
+            times[tool].append(seconds)
     for tool, seconds in times.items():
-        print(f"{tool}: {dict(tallies[tool])}, {seconds:.2f} s each")
+        print(
+            f"{tool}: {dict(tallies[tool])}, {fmean(seconds):.2f} s each, {max(seconds):.1f} s at most"
+        )
 
 
 def many(project, trials):
@@ -174,6 +181,7 @@ def main():
     parser.add_argument("scenario", choices=["python", "onnx", "many", "bisect"])
     parser.add_argument("--trials", type=int, default=20)
     parser.add_argument("--busy", action="store_true")
+    parser.add_argument("--fine", action="store_true")
     parser.add_argument("--asv")
     options = parser.parse_args()
     with ExitStack() as stack:
@@ -183,7 +191,9 @@ def main():
         for _ in range(2 if options.busy else 0):
             stack.callback(subprocess.Popen([sys.executable, "-c", NEIGHBOUR]).kill)
         if options.scenario in STEPS:
-            verdicts(project, options.trials, options.asv)
+            if options.fine:
+                (project.folder / "paceline.toml").write_text('thresholds."*" = "0.5%"')
+            verdicts(project, options.trials, options.asv, 101.5 if options.fine else 103)
         else:
             {"many": many, "bisect": bisect}[options.scenario](project, options.trials)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, overload
+from typing import Any, Literal, NoReturn, TypeVar, overload
 
 SetUp = TypeVar("SetUp", bound=Callable[..., Any])
 Grid = Mapping[str, Any]
@@ -33,18 +33,43 @@ class Agreement:
 
 
 @dataclass(frozen=True)
-class Step:
-    """A step with a check, which gets the step's output outside the clock.
+class Metric:
+    """A score or a size. A unit of time, of bytes or per second implies the direction."""
 
-    The check fails by raising, or by returning False or an `Agreement` beyond its tolerance.
+    value: float
+    better: Literal["lower", "higher"] | None = None
+    unit: str = ""
+
+
+@dataclass(frozen=True)
+class Step:
+    """A step, with what happens around it outside the clock.
+
+    Args:
+        check: Gets an output. It fails by raising, or by returning False or an `Agreement` beyond
+            its tolerance.
+        reset: Runs before every call.
+        metrics: Gets the first call's output, and gives a `Metric` per name.
     """
 
     run: Callable[[], Any]
     check: Callable[[Any], Agreement | bool | None] | None = None
     notes: Mapping[str, str] = field(default_factory=dict)
+    reset: Callable[[], Any] | None = None
+    metrics: Callable[[Any], Mapping[str, Metric]] | None = None
 
     def __call__(self) -> Any:
         return self.run()
+
+
+class SkipError(Exception):
+    # A mark, not the class, is looked for: the worker may hold another copy of this module.
+    paceline_skip = True
+
+
+def skip(reason: str) -> NoReturn:
+    """Leave this case out at this commit."""
+    raise SkipError(reason)
 
 
 @overload

@@ -13,6 +13,7 @@ from .builds.checkout import edited_files
 from .builds.git import Git
 from .results.format import FORMAT, Case, Run, Setup, commit_phrase, series_name
 from .system.machine import anonymous_id, this_machine, usable_cores
+from .thresholds import Thresholds
 
 BUILT_INS = ("embedding", "cnn", "audio", "llm")
 # Seconds. Loading and exporting a large model takes minutes.
@@ -58,6 +59,7 @@ class Project:
     incremental: bool = False
     variables: dict[str, str] = field(default_factory=dict)
     threads: int = 0
+    thresholds: Thresholds = field(default_factory=Thresholds)
     timeout: float = DEFAULT_TIMEOUT
     onnxruntime_web: str = ""
     quick: bool = False
@@ -92,7 +94,9 @@ class Project:
         if not self.shard:
             return True
         command = next((n for n in self.commands if f"{case.name} / ".startswith(f"{n} / ")), None)
-        key = command or series_name(case, Setup(runtime=setup.runtime))
+        key = command or series_name(
+            msgspec.structs.replace(case, metric=""), Setup(runtime=setup.runtime)
+        )
         return (
             int.from_bytes(hashlib.sha256(key.encode()).digest()) % self.shard[1]
             == self.shard[0] - 1

@@ -54,12 +54,17 @@ def movement(before: float, after: float, unit: str, *, worse: bool) -> str:
     """For example `10% slower`."""
     if unit == "s" or unit.endswith("/s"):
         word = "slower" if worse else "faster"
+    elif unit == "launches":
+        word = "more" if after > before else "fewer"
     elif unit == "B":
         word = "larger" if after > before else "smaller"
     else:
         word = "worse" if worse else "better"
     share = relative(before, after)
-    return word if share is None else f"{percent(share, signed=False)} {word}"
+    if share is None:
+        return word
+    size = percent(share, signed=False)  # an exact score can move by less than that shows
+    return f"{abs(share) * 100:.2g}% {word}" if size == "0.0%" else f"{size} {word}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -19,16 +19,16 @@ async function valuesAt(track, key) {
 
 async function differences(track, base, head) {
   const [series, old, now] = await Promise.all([load(`${track.name}-series`), valuesAt(track, base.key), valuesAt(track, head.key)]);
-  return series.map(([id, name, size, unit, better, noise]) => {
+  return series.map(([id, name, size, unit, better, noise, least, floor]) => {
     const before = old(id), after = now(id), both = before !== null && after !== null;
     const share = !both || before === after ? 0 : (after - before) / Math.abs(before || after);
     const worse = share > 0 === (better === "lower");
     // Three standard deviations of a difference between two points.
-    const stands = Math.abs(share) > Math.max(0.01, 3 * Math.SQRT2 * noise);
+    const stands = Math.abs(share) > Math.max(least ?? 0.01, 3 * Math.SQRT2 * noise) && Math.abs(after - before) >= (floor ?? 0);
     const text = (value) => (value === null ? "not measured" : figure(value / size, unit));
     const rank = !both ? -Infinity : stands ? (worse ? 1e6 : 1e3) + Math.min(Math.abs(share), 999) : Math.abs(share) / 1e3;
-    return { id, name, machine: track.machine, before, after, both, share, worse, stands, rank, values: `${text(before)} → ${text(after)}` };
-  }).filter(({ before, after }) => before !== null || after !== null);
+    return { id, name, machine: track.machine, before, after, both, share, worse, stands, rank, metric: least !== undefined, values: `${text(before)} → ${text(after)}` };
+  }).filter(({ before, after, metric, stands }) => (metric ? stands : before !== null || after !== null));
 }
 
 function row({ id, name, machine, values, both, before, share, worse, stands }, several) {

@@ -1,6 +1,6 @@
 """Paceline finds the commit that made an ML workload slower."""
 
-from paceline_collectors.api import Step, agree, workload
+from paceline_collectors.api import Metric, Step, agree, skip, workload
 
 __version__ = "0.1.0"
-__all__ = ["Step", "agree", "workload"]
+__all__ = ["Metric", "Step", "agree", "skip", "workload"]

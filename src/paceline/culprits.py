@@ -10,8 +10,8 @@ from paceline_collectors.compare import bisection, schedule
 from paceline_collectors.errors import ExitCode, InputError
 from paceline_collectors.project import BUILT_INS, Project, Revision
 from paceline_collectors.results import store
-from paceline_collectors.results.format import Pair
-from paceline_reporter.findings.comparison import Comparison
+from paceline_collectors.results.format import OwnMetric, Pair
+from paceline_reporter.findings.comparison import Comparison, Result
 
 if TYPE_CHECKING:
     from paceline_reporter.findings.changes import Change
@@ -39,11 +39,13 @@ class Bisection:
     good: str
     bad: str
     only: set[str] | None = None
+    # Whether it is after a known regression, which no speed-up can stand in for.
+    is_regression: bool = False
 
     @classmethod
     def of_finding(cls, workspace: Workspace, finding: "Finding", changes: list["Change"]) -> Self:
         """Measures the finding's worst series the way that they were measured."""
-        timed = [change for change in changes if change.what not in ("memory", "failure")]
+        timed = [change for change in changes if change.what != "failure"]
         if not timed or not finding.good or finding.good.position is None:
             raise InputError(
                 f"finding {finding.id} is no change in speed between commits of this repository"
@@ -57,14 +59,20 @@ class Bisection:
             built_in, devices, quick=worst.setup.quick, label=worst.machine.label
         )
         project = replace(project, threads=worst.setup.threads or project.threads)
-        return cls(project, finding.good.id, finding.suspects[-1].id, {s.name for s in series})
+        return cls(
+            project,
+            finding.good.id,
+            finding.suspects[-1].id,
+            {s.name for s in series},
+            is_regression=True,
+        )
 
     def run(self, bar: Bar, budget: float | None = None) -> Answer:
         git = Git(self.project.repository)
         if self.good == self.bad or not git.is_ancestor(self.good, self.bad):
             raise InputError("GOOD must be an ancestor of BAD")
         commits = [self.good, *git.first_parents(f"{self.good}..{self.bad}")]
-        last: Pair | None = None
+        last: Pair | None
 
         def measure(base: int, head: int) -> Comparison:
             ends = Revision(commits[base]), self.project.revision(commits[head])
@@ -82,24 +90,53 @@ class Bisection:
             say(f"{ends[1]} against {ends[0]}: {found.status}{sizes}")
             return found
 
-        def compare(base: int, head: int) -> Pair | None:
-            nonlocal last
-            results = measure(base, head).results
-            last = results[0].pair if results and results[0].pair.ratio else None
-            return last
-
         ends = measure(0, len(commits) - 1)
-        changed = [r for r in ends.results if r.status in ("regression", "improvement")]
-        if not changed:
+        if (followed := self._to_follow(ends)) is None:
             reasons = [note for result in ends.results for note in result.notes]
-            note = "; ".join([f"the two ends do not differ ({ends.status})", *reasons[:1]])
+            what = (
+                "show no clear regression"
+                if self.is_regression or ends.counts["inconclusive"]
+                else "do not differ"
+            )
+            note = "; ".join([f"the two ends {what} ({ends.status})", *reasons[:1]])
             if not ends.results:
                 note = "the configured workloads do not have the finding's series"
             return Answer(None, commits[1:], note=note, failed=ends.exit_code is ExitCode.FAILED)
-        self.only, last = {changed[0].series}, changed[0].pair
-        outcome = bisection.search(len(commits) - 1, changed[0].pair, compare)
+        self.only, last = {followed.series}, followed.case_pair
+
+        def compare(base: int, head: int) -> Pair | None:
+            nonlocal last
+            found = [
+                r
+                for r in measure(base, head).series
+                if r.series == followed.series and r.pair.ratio
+            ]
+            last = found[0].case_pair if found else None
+            return found[0].pair if found else None
+
+        outcome = bisection.search(len(commits) - 1, followed.pair, compare)
         culprit = None if outcome.culprit is None else commits[outcome.culprit]
         candidates = [commits[position] for position in outcome.candidates]
-        return Answer(
-            culprit, candidates, changed[0].series, last if culprit else None, outcome.note
-        )
+        return Answer(culprit, candidates, followed.series, last if culprit else None, outcome.note)
+
+    def _to_follow(self, ends: Comparison) -> Result | None:
+        """The worst regression, by a case's own time if that has one. A speed-up is followed only
+        where nothing may have got slower."""
+        asked = [
+            r
+            for r in ends.results
+            if not r.pair.is_echo and (not self.only or r.series in self.only)
+        ]
+        if worse := [result for result in asked if result.status == "regression"]:
+            return min(
+                worse,
+                key=lambda result: (
+                    bool(result.pair.head.metric),
+                    result.pair.head.metric == OwnMetric.LAUNCHES,
+                ),
+            )
+        if self.is_regression or any(
+            r.status == "inconclusive" and (r.pair.ratio or 1) > 1 for r in asked
+        ):
+            return None
+        return next((result for result in asked if result.status == "improvement"), None)

@@ -14,6 +14,7 @@ from paceline_collectors.errors import InputError
 from paceline_collectors.results import store
 from paceline_collectors.results.branch import Branch, all_runs
 from paceline_collectors.system.files import lock
+from paceline_collectors.thresholds import Thresholds
 from paceline_reporter.findings.judging import Findings, judge
 from paceline_reporter.history import ordering
 
@@ -49,7 +50,11 @@ def load_findings(
     workspace: Workspace, branch: Branch | None = None, tip: str = "HEAD"
 ) -> Findings:
     loaded = load_history(workspace, branch, tip)
-    return judge(loaded, workspace.config.shares(), acceptance_files.with_arrivals(workspace, tip))
+    return judge(
+        loaded,
+        Thresholds(workspace.config.shares()),
+        acceptance_files.with_arrivals(workspace, tip),
+    )
 
 
 def site_files(

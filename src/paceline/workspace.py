@@ -13,6 +13,7 @@ from paceline_collectors.builds.git import Git
 from paceline_collectors.errors import InputError
 from paceline_collectors.project import BUILT_INS, Project
 from paceline_collectors.results.branch import Branch
+from paceline_collectors.thresholds import Thresholds
 
 DEFAULT_FILE = "bench.py"
 
@@ -86,6 +87,7 @@ class Workspace:
             incremental=self.config.incremental,
             variables={name: str(value) for name, value in self.config.variables.items()},
             threads=self.config.threads,
+            thresholds=Thresholds(self.config.shares()),
             timeout=self.config.timeout,
             onnxruntime_web=self.config.onnxruntime_web,
             quick=quick,

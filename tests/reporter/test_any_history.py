@@ -11,7 +11,16 @@ from hypothesis import strategies as st
 from histories import START, sha
 from paceline_collectors.builds import cache
 from paceline_collectors.errors import ExitCode
-from paceline_collectors.results.format import Case, Check, Invalid, Machine, Run, Setup
+from paceline_collectors.results.format import (
+    Case,
+    Check,
+    Invalid,
+    Machine,
+    Run,
+    Score,
+    Setup,
+    Timings,
+)
 from paceline_reporter.findings.judging import judge
 from paceline_reporter.history import ordering
 from paceline_reporter.history.commits import Commit, GitLog
@@ -27,6 +36,8 @@ CASES = st.builds(
     status=st.sampled_from(["ok"] * 6 + ["failed", "skipped"]),
     work=st.sampled_from([None, None, 5.0]),
     memory=st.sampled_from([0, 10**7, 10**9]),
+    timings=st.sampled_from([None, Timings(3, 0.1, 1e-12, 2, 3), Timings(105, 9, 1, 1, 1e15)]),
+    scores=st.just({}) | VALUES.map(lambda value: {"wer": Score("lower", [value, value])}),
     samples=st.lists(st.lists(VALUES, max_size=3), max_size=2),
     check=st.sampled_from([None, None, Check(True), Check(False, reason="off")]),
 )
@@ -38,7 +49,10 @@ RUNS = st.builds(
     dirty=st.sampled_from([False] * 9 + [True]),
     machine=st.just(Machine("x")),
     host=st.sampled_from("pq"),
-    setups=st.sampled_from([[], [], [Setup("cuda", environment={"torch": "2"})]]),
+    setups=st.sampled_from(
+        [[], [Setup(code="a")], [Setup(code="b")], [Setup("cuda", environment={"torch": "2"})]]
+    ),
+    source=st.just("paceline"),
     cases=st.lists(CASES, max_size=4),
 )
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from paceline_collectors.results import store
+from paceline_collectors.results.format import OwnMetric
 
 ROOT = Path(__file__).parents[2]
 PACELINE = str(Path(sys.executable).with_name("paceline"))
@@ -101,11 +102,23 @@ class Repo:
     def json(self, *args, code=0):
         return json.loads(self.paceline(*args, "--json", code=code).stdout)
 
-    def export(self):
-        return list(csv.DictReader(io.StringIO(self.paceline("export").stdout, newline="")))
+    def export(self, metric=None):
+        """The rows of that metric; by default, those of none of Paceline's own."""
+        rows = csv.DictReader(io.StringIO(self.paceline("export").stdout, newline=""))
+        if metric:
+            return [row for row in rows if row["series"].endswith(f" / {metric}")]
+        return [row for row in rows if row["series"].rpartition(" / ")[2] not in tuple(OwnMetric)]
 
-    def values(self):
-        return [pytest.approx(float(row["value"]), rel=1e-4) for row in self.export()]
+    def compared(self, *args, code=0):
+        """The results of the cases themselves."""
+        return [r for r in self.json("compare", *args, code=code)["results"] if not r["metric"]]
+
+    def metrics(self, *args, code=0):
+        """Of a comparison of one case: the results by metric, with its own under None."""
+        return {r["metric"]: r for r in self.json("compare", *args, code=code)["results"]}
+
+    def values(self, metric=None):
+        return [pytest.approx(float(row["value"]), rel=1e-4) for row in self.export(metric)]
 
     def runs(self):
         unreadable = {}

@@ -3,8 +3,10 @@
 import importlib
 
 from .base import Backend, Context, UnavailableError
+from .torch_gpus import KINDS
+from .torch_gpus import allocations as torch_allocations
 
-__all__ = ["Backend", "Context", "UnavailableError"]
+__all__ = ["Backend", "Context", "UnavailableError", "torch_allocations"]
 
 _TORCH = "torch_devices:"
 _CLASSES = {
@@ -36,6 +38,11 @@ def kind_of(device: str) -> str:
 
 def is_gpu(device: str) -> bool:
     return device not in ("", "cpu", "wasm") and not device.endswith("-software")
+
+
+def can_adopt(device: str) -> bool:
+    """Whether a step with no `device` argument is filed under this one if it uses it."""
+    return kind_of(device) in (*KINDS, "mps")
 
 
 def threads_on(device: str, threads: int) -> int:

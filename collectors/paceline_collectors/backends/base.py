@@ -12,7 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..worker import stopwatch
+from ..worker.completion import Completer
+from ..worker.stopwatch import Stopwatch, Synchronize
+from . import torch_gpus
 
 
 class UnavailableError(Exception):
@@ -27,6 +29,8 @@ class Context:
     # Where a path of the working tree lies in the snapshot; "" for any other path.
     counterpart: Callable[[str], str] = lambda path: ""
     onnxruntime_web: str = ""
+    # Bytes of libraries that a fresh process would have resident, and this forked one has not.
+    unmapped: int = 0
 
     def resolve(self, path: str) -> Path:
         """A path from the config, which starts at the config's folder."""
@@ -55,6 +59,9 @@ class Backend:
     def begin(self) -> None:
         """Called before a case's set-up."""
 
+    def claim(self) -> None:
+        """Called next, if the case was planned for this device."""
+
     def reset_peak_memory(self) -> None:
         """Called after it: what loading needed for a moment is not the step's."""
         with suppress(OSError, AttributeError):  # only Linux with glibc has both
@@ -62,19 +69,16 @@ class Backend:
         with suppress(OSError):
             Path("/proc/self/clear_refs").write_text("5")
 
-    def synchronizer(self) -> Callable[[], object] | None:
+    def synchronizer(self) -> Synchronize:
         """What waits for queued work. A workload may use a GPU without declaring it."""
-        torch = sys.modules.get("torch")
-        for gpu in (getattr(torch, name, None) for name in ("cuda", "xpu")):
-            if gpu and gpu.is_initialized():
-                return gpu.synchronize  # type: ignore[no-any-return]
-        mps = getattr(torch, "mps", None)
-        return mps.synchronize if mps and mps.is_available() else None
+        return torch_gpus.synchronizer()
 
-    def time(self, step: Callable[[], Any], wait: stopwatch.Wait, calls: int) -> float:
-        return stopwatch.time_calls(step, wait, calls)
+    def stopwatch(
+        self, step: Callable[[], Any], reset: Callable[[], Any] | None, completer: Completer
+    ) -> Stopwatch:
+        return Stopwatch(step, reset, self.synchronizer, completer)
 
-    def verify(self, step: Callable[[], Any]) -> None:
+    def verify(self, step: Callable[[], Any], peak_memory: int) -> None:
         """Raise unless the step's work runs on this device."""
 
     def peak_memory(self) -> int:
@@ -82,7 +86,7 @@ class Backend:
         if sys.platform != "linux":
             return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-        return int(peak[1]) * 1024 if peak else 0
+        return int(peak[1]) * 1024 + self.context.unmapped if peak else 0
 
     def environment(self) -> dict[str, str]:
         """Names, versions and settings that could explain a step in the series."""

@@ -11,7 +11,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from ..worker import stopwatch
+from ..worker.completion import Completer
+from ..worker.sampling import Lap
+from ..worker.stopwatch import Stopwatch
 from . import adapters, web_runtime
 from .base import Backend, Context, UnavailableError, require
 from .loopback import FileServer
@@ -110,12 +112,14 @@ class Browser(Backend):
                     on_cpu.append(found[3])
         insist_on_device(self.device, on_device, on_cpu)
 
-    def time(self, step: Callable[[], Any], wait: stopwatch.Wait, calls: int) -> float:
-        if not isinstance(step, _PageStep):
+    def stopwatch(
+        self, step: Callable[[], Any], reset: Callable[[], Any] | None, completer: Completer
+    ) -> Stopwatch:
+        if reset or not isinstance(step, _PageStep):
             raise TypeError(
-                "in a browser, return the step of backend.session(...).step(...) itself"
+                "in a browser, return the step of backend.session(...).step(...) as it is"
             )
-        return float(self.page.evaluate("r => time(r)", {"index": step.index, "calls": calls}))
+        return _PageStopwatch(step, None, self.synchronizer, completer)
 
     def trace_onnx(self) -> Callable[[], list[dict[str, Any]]]:
         """With profiling on, onnxruntime-web asks WebGPU for timestamp queries by itself."""
@@ -152,18 +156,38 @@ class Session:
         request = self.request | {"feeds": packed, "read": read, "carry": dict(carry or {})}
         return _PageStep(self.page, self.page.evaluate("request => add(request)", request))
 
+    def stream(
+        self, feeds: Sequence[Feed], read: str, carry: Mapping[str, str]
+    ) -> Callable[[], Any]:
+        """Every run's arrival is timed in the page, but only the last output leaves it."""
+        step: Any = self.step(feeds, read, carry)
+        return _PageStep(step.page, step.index, streams=True)
+
 
 @dataclass
 class _PageStep:
     page: Any
     index: int
+    streams: bool = False
 
     def __call__(self) -> Any:
         import numpy as np
 
         packed = self.page.evaluate("index => output(index)", self.index)
         flat = np.frombuffer(base64.b64decode(packed["bytes"]), packed["type"])
-        return flat.reshape(packed["shape"])
+        output = flat.reshape(packed["shape"])
+        return [output] if self.streams else output
+
+
+class _PageStopwatch(Stopwatch):
+    step: _PageStep
+
+    def time(self, calls: int) -> Lap:
+        request = {"index": self.step.index, "calls": calls, "streams": self.step.streams}
+        timed = self.step.page.evaluate("request => time(request)", request)
+        for arrivals in timed["arrivals"]:
+            self.note_arrivals(arrivals)
+        return Lap(float(timed["seconds"]), float(timed["seconds"]))
 
 
 def _pack(array: Any) -> dict[str, Any]:

@@ -39,7 +39,7 @@ class _Gpu(Cpu):
         self._loaded = True
         return session
 
-    def verify(self, step: Any) -> None:
+    def verify(self, step: Any, peak_memory: int) -> None:
         if not self._loaded:
             raise UnavailableError("load the model with backend.session(), which checks the device")
 

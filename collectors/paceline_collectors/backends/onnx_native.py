@@ -1,6 +1,7 @@
 """ONNX Runtime in this process."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,24 +38,29 @@ class Session:
         """
         if not carry:
             return lambda: [self._session.run([read], feed)[0] for feed in feeds][-1]
+        return lambda: deque(self._outputs(feeds, read, carry), maxlen=1)[0].numpy()
 
-        def run() -> Any:
-            carried: dict[str, Any] = {}
-            for feed in feeds:
-                binding = self._session.io_binding()
-                for name, array in feed.items():
-                    binding.bind_cpu_input(name, array)
-                for name, value in carried.items():
-                    binding.bind_ortvalue_input(name, value)
-                binding.bind_output(read)
-                for name in carry:
-                    binding.bind_output(name, *self._backend.memory)
-                self._session.run_with_iobinding(binding)
-                output, *kept = binding.get_outputs()
-                carried = dict(zip(carry.values(), kept, strict=True))
-            return output.numpy()
+    def stream(
+        self, feeds: Sequence[Feed], read: str, carry: Mapping[str, str]
+    ) -> Callable[[], Any]:
+        """The same as a step that yields `read` after every run."""
+        return lambda: (output.numpy() for output in self._outputs(feeds, read, carry))
 
-        return run
+    def _outputs(self, feeds: Sequence[Feed], read: str, carry: Mapping[str, str]) -> Iterator[Any]:
+        carried: dict[str, Any] = {}
+        for feed in feeds:
+            binding = self._session.io_binding()
+            for name, array in feed.items():
+                binding.bind_cpu_input(name, array)
+            for name, value in carried.items():
+                binding.bind_ortvalue_input(name, value)
+            binding.bind_output(read)
+            for name in carry:
+                binding.bind_output(name, *self._backend.memory)
+            self._session.run_with_iobinding(binding)
+            output, *kept = binding.get_outputs()
+            carried = dict(zip(carry.values(), kept, strict=True))
+            yield output
 
 
 class Cpu(Backend):

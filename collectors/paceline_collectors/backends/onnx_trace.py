@@ -24,6 +24,7 @@ def trace_sessions() -> Callable[[], list[dict[str, Any]]]:
         sessions.append(session)
 
     def events() -> list[dict[str, Any]]:
+        onnxruntime.InferenceSession.__init__ = create
         with folder:
             return [e for s in sessions for e in json.loads(Path(s.end_profiling()).read_text())]
 

@@ -17,7 +17,9 @@ class Cpu(Backend):
     def __init__(self, device: str, context: Context) -> None:
         super().__init__(device, context)
         self.torch = require("torch", _INSTALL)
-        self.torch.set_num_threads(context.threads)
+
+    def claim(self) -> None:
+        self.torch.set_num_threads(self.context.threads)
 
 
 class Gpu(Cpu):
@@ -38,27 +40,26 @@ class Gpu(Cpu):
         self.select()
 
     def select(self) -> None:
-        self.module.set_device(self.index)
         self.name = self.module.get_device_name(self.index)
+
+    def claim(self) -> None:
+        super().claim()
+        self.module.set_device(self.index)
 
     def begin(self) -> None:
         self.module.empty_cache()
-        self._resting = self.module.memory_allocated()
+        self._resting = self.module.memory_allocated(self.index)
 
     def reset_peak_memory(self) -> None:
-        self.module.reset_peak_memory_stats()
+        self.module.reset_peak_memory_stats(self.index)
 
-    def synchronizer(self) -> Callable[[], object]:
-        # torch.cuda.synchronize would add its device switching to every call of a short step.
-        return partial(self.torch.accelerator.synchronize, self.index)
-
-    def verify(self, step: Callable[[], Any]) -> None:
-        if not self.peak_memory():
+    def verify(self, step: Callable[[], Any], peak_memory: int) -> None:
+        if not peak_memory:
             raise UnavailableError(f"the workload put no torch tensor on {self.device}")
 
     def peak_memory(self) -> int:
         # Libraries keep workspaces from earlier cases; those are not this case's.
-        return int(self.module.max_memory_allocated()) - self._resting
+        return int(self.module.max_memory_allocated(self.index)) - self._resting
 
     def environment(self) -> dict[str, str]:
         return {"device name": self.name}
@@ -99,6 +100,9 @@ class Mps(Gpu):
         if os.environ.get("PYTORCH_ENABLE_MPS_FALLBACK") == "1":
             raise UnavailableError("PYTORCH_ENABLE_MPS_FALLBACK lets work run on the CPU; unset it")
 
+    def claim(self) -> None:
+        Cpu.claim(self)
+
     def begin(self) -> None:
         self.module.empty_cache()
 
@@ -127,7 +131,7 @@ class OpenCl(Cpu):
     def synchronizer(self) -> Callable[[], object]:
         return partial(self.torch.ocl.synchronize, self.device)
 
-    def verify(self, step: Callable[[], Any]) -> None:
+    def verify(self, step: Callable[[], Any], peak_memory: int) -> None:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             step()

@@ -10,8 +10,8 @@ from typing import Any
 
 from ..project import Project, Revision
 from ..results.privacy import scrub
-from ..worker import redirect as redirect_module
-from ..worker.redirect import Redirect
+from ..worker.startup import redirect as redirect_module
+from ..worker.startup.redirect import Redirect
 from . import checkout, own_code, virtualenv
 from .git import Git
 from .working_tree import WorkingTree
@@ -50,6 +50,11 @@ class Snapshot:
     def covered(self) -> Path:
         """Holds the commit's own versions of the workloads' files."""
         return self.slot / "covered"
+
+    @property
+    def scratch(self) -> Path:
+        """Empty at the start of each use."""
+        return self.slot / "hook/scratch"
 
     @property
     def folder(self) -> Path:
@@ -140,12 +145,27 @@ class Snapshot:
             ]
         return Redirect(**arguments)
 
+    @cached_property
+    def top_level_modules(self) -> tuple[set[str], set[str]]:
+        """The names that it provides: from the checkout, and from what the build installed."""
+
+        def names(*folders: str) -> set[str]:
+            paths = [p for folder in filter(None, folders) for p in Path(folder).glob("*")]
+            modules = [
+                p for p in paths if p.suffix in (".py", ".so") or (p / "__init__.py").exists()
+            ]
+            return {path.name.partition(".")[0] for path in modules}
+
+        return names(*self.redirect.roots) | self.redirect.own.keys(), names(
+            self.redirect.installed
+        )
+
     def hook_into_python(self, *, for_build: bool) -> None:
         """Through the environment's interpreter, and through PYTHONPATH for any other."""
         arguments = self._arguments if for_build else vars(self.redirect)
         folder = self.slot / "hook"
         checkout.remove(folder)
-        folder.mkdir()
+        self.scratch.mkdir(parents=True)
         start = f"\nredirect = Redirect(**{arguments!a})\nredirect.enter()\n"
         (folder / f"{_HOOK}.py").write_bytes(
             Path(redirect_module.__file__).read_bytes() + start.encode()

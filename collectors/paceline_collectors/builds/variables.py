@@ -37,6 +37,14 @@ _PASSING = re.compile(
     r"_|(OLD)?PWD|SHLVL|COLUMNS|LINES|WINDOWID|INVOCATION_ID|JOURNAL_STREAM|STY"
     r"|(TERM|TMUX|SSH|XDG_SESSION|DBUS|VSCODE|GITHUB|RUNNER|SLURM|PYTEST).*"
 )
+# Where just-in-time compilers keep their work, which must favour no side and no commit.
+_COMPILER_CACHES = (
+    "TORCHINDUCTOR_CACHE_DIR",
+    "TRITON_CACHE_DIR",
+    "TORCH_EXTENSIONS_DIR",
+    "NUMBA_CACHE_DIR",
+    "CUPY_CACHE_DIR",
+)
 _COMPILERS = ("cc", "c++", "gcc", "g++", "clang", "clang++")
 
 
@@ -53,6 +61,12 @@ def for_measuring(project: Project) -> dict[str, str]:
     """With the settings that keep a step's time the same from process to process."""
     steady = dict.fromkeys(_THREADS, str(project.thread_count)) | _ALLOCATOR
     return inherited(project) | steady | {"ORT_DISABLE_TELEMETRY": "1"} | project.variables
+
+
+def compiler_caches(project: Project, folder: Path) -> dict[str, str]:
+    # JAX keeps none unless it is told where.
+    names = [*_COMPILER_CACHES, *(os.environ.keys() & {"JAX_COMPILATION_CACHE_DIR"})]
+    return {name: str(folder / name.lower()) for name in names if name not in project.variables}
 
 
 def recorded(variables: Mapping[str, str]) -> dict[str, str]:

@@ -10,7 +10,7 @@ from typing import Any
 from distributed import WorkerPlugin, get_worker
 
 from ..builds import cache
-from ..measure import per_commit
+from ..measure import parents, per_commit
 from ..measure.jobs import Job
 from ..project import Project, Revision
 from ..results.format import Machine, Run
@@ -35,6 +35,7 @@ def _machine_to_ourselves(delivery: str) -> Iterator[Project]:
         try:
             yield project
         finally:
+            parents.close_all()
             release(project.repository)
 
 

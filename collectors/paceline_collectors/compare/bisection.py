@@ -25,10 +25,10 @@ def _size(pair: Pair) -> float:
 
 def _holds_most(pair: Pair, whole: Pair) -> bool | None:
     """Whether the pair holds most of the whole change. None if that is unclear."""
-    if whole.head.is_wrong:
+    if whole.head.is_wrong and not whole.base.is_wrong:
         return pair.head.is_wrong
-    if not pair.low or not pair.high:
-        return None
+    if not pair.low or not pair.high:  # one pair can be enough to dismiss a stall
+        return False if pair.verdict == "unchanged" else None
     shares = sorted(math.log(bound) / _size(whole) for bound in (pair.low, pair.high))
     if pair.verdict == "inconclusive" and shares[0] < 0.5 < shares[1]:
         return None

@@ -1,38 +1,61 @@
 """One case of a comparison, as its evidence comes in."""
 
-import math
-from itertools import combinations
-
-import msgspec
+from collections import defaultdict
+from dataclasses import dataclass
+from statistics import median
 
 from ..builds.snapshot import Snapshot
+from ..measure import device_time
+from ..measure.channel import InapplicableError
 from ..measure.jobs import Job
-from ..measure.per_case import Measurement
-from ..measure.worker_client import InapplicableError
-from ..results.format import Case, Pair, Run, Verdict
-from ..worker import sampling
-from ..worker.outputs import distance
-from ..worker.protocol import Digest
-from . import stopping_rule
-from .process_pair import Turns
+from ..measure.measurement import Measurement, Observation, device_metrics
+from ..results.format import Case, OwnMetric, series_name
+from ..thresholds import Threshold, Thresholds, expected
+from ..worker.protocol import Digest, Pass, Tail
+from . import metric_rules, stopping_rule
+from .metric_rules import Values
 from .sides import Both, Side
 from .stopping_rule import Decision, Estimate
 
-# Less than this is what reordering a sum does.
-_SAME_OUTPUT = 1e-5
-# Per process: enough for a chart, in a small file.
-_KEPT_SAMPLES = 30
+START_UP = (OwnMetric.SET_UP, OwnMetric.FIRST_CALL)
+TAIL = (OwnMetric.MEAN, OwnMetric.P99)
+DEVICE = (OwnMetric.DEVICE_TIME, OwnMetric.LAUNCHES)
+# Once its kernels are known to be slower, a case's own time gets no more pairs than this.
+_ENOUGH_WITH_SLOWER_KERNELS = 5
+# Pairs that every case gets, whatever the budget; fewer say next to nothing.
+_LEAST_PAIRS = stopping_rule.LOOKS[0]
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What a whole comparison is judged by."""
+
+    thresholds: Thresholds
+    # The series that matter, if not all do.
+    only: set[str] | None
 
 
 class Evidence:
-    def __init__(self, job: Job) -> None:
-        self.job = job
+    def __init__(self, job: Job, terms: Terms) -> None:
+        self.job, self._terms = job, terms
         self.sides = Both(Measurement(job), Measurement(job))
+        # Of the case's own time, or of a command's value.
         self.estimates: list[Estimate] = []
         self.decision: Decision | None = None
-        # Whether the two sides can be alive at once.
-        self.together = True
-        self._outputs: Both[list[Digest]] = Both([], [])
+        # By metric; a command's own values go by "".
+        self.values: dict[str, list[Values]] = defaultdict(list)
+        self.decisions: dict[str, Decision | None] = {}
+        self.outputs: Both[list[Digest]] = Both([], [])
+        self.passes: Both[list[Pass]] = Both([], [])
+        # Whether the two sides can be alive at once, and whether the device gives its own time.
+        self.together = self.has_device_time = True
+        # Seconds that each side needs to get past a slow start.
+        self.warm_up = 0.0
+        self._is_over = False
+
+    @property
+    def pairs(self) -> int:
+        return len(self.estimates)
 
     @property
     def is_broken(self) -> bool:
@@ -40,36 +63,92 @@ class Evidence:
 
     @property
     def is_open(self) -> bool:
-        return self.decision is None and not self.is_broken
+        if self.is_broken or self._is_over:
+            return False
+        return self.decision is None or None in self.decisions.values() or self.needs_device_time
 
-    def add_turns(self, found: Turns, snapshots: Both[Snapshot]) -> None:
-        self.estimates.append(stopping_rule.of_turns(found.turns))
-        turns = stopping_rule.usable(found.turns)[:_KEPT_SAMPLES]
-        seconds = Both([turn.base for turn in turns], [turn.head for turn in turns])
+    def case_of(self, metric: str) -> Case:
+        return self.sides.head.case.of_metric(metric) if metric else self.job.case
+
+    def threshold(self, metric: str = "") -> Threshold:
+        setup = self.sides.head.setup
+        return self._terms.thresholds.of(
+            self.case_of(metric), setup, stopping_rule.DEFAULT_THRESHOLD
+        )
+
+    def matters(self, metric: str) -> bool:
+        only = self._terms.only
+        return only is None or series_name(self.case_of(metric), self.sides.head.setup) in only
+
+    def needs(self, metrics: tuple[str, ...]) -> bool:
+        """Whether the next pair should measure any of them."""
+        return any(self.matters(m) and self.decisions.get(m) is None for m in metrics)
+
+    def suspects(self, metrics: tuple[str, ...]) -> bool:
+        return any(m in self.decisions and self.decisions[m] is None for m in metrics)
+
+    @property
+    def needs_scores(self) -> bool:
+        return not self.pairs or self.needs(tuple(self.sides.head.case.scores))
+
+    @property
+    def needs_device_time(self) -> bool:
+        is_possible = self.has_device_time and device_time.profiler_of(self.sides.head.setup)
+        return bool(
+            is_possible and self.pairs and not self.is_broken and not self._is_over
+        ) and self.needs(DEVICE)
+
+    def may_stall(self, tails: Both[Tail]) -> bool:
+        """Whether head's calls look uneven enough, beside base's, to need a closer look."""
+        steps = tails.map(lambda tail: tail.median)
+        found = {
+            OwnMetric.MEAN: tails.map(lambda t: t.mean),
+            OwnMetric.P99: tails.map(lambda t: t.p99),
+        }
+        return any(
+            metric_rules.reach(_values(name, both, steps), self.threshold(name)) >= 1 / 2
+            for name, both in found.items()
+        )
+
+    def add(self, estimate: Estimate, seen: Both[Observation], snapshots: Both[Snapshot]) -> None:
+        self.estimates.append(estimate)
         for side in Side:
-            samples = list(map(sampling.rounded, seconds[side]))
-            self.sides[side].add(samples, found.calls, found.reports[side], snapshots[side])
-            self._outputs[side].append(found.reports[side].output)
+            self.sides[side].add(seen[side], snapshots[side])
+            self.outputs[side].append(seen[side].report.output)
+        steps = seen.map(lambda one: median(one.samples))
+        tails = seen.map(lambda one: one.tail.median if one.tail else 0)
+        self._add_metrics(seen.map(Observation.metrics), steps, tails)
 
-    def add_cases(self, cases: Both[Case | None]) -> None:
+    def add_passes(self, passes: Both[list[Pass]]) -> None:
+        metrics = passes.map(device_metrics)
+        self.has_device_time = all(metrics)
+        for side in Side:
+            self.passes[side].extend(passes[side])
+            self.sides[side].add_metrics(metrics[side])
+        self._add_metrics(metrics, Both(0, 0), Both(0, 0))
+
+    def _add_metrics(
+        self, metrics: Both[dict[str, float]], steps: Both[float], tails: Both[float]
+    ) -> None:
+        for name in [name for name in metrics.head if name in metrics.base and self.matters(name)]:
+            found = Both(metrics.base[name], metrics.head[name])
+            self.values[name].append(_values(name, found, tails if name in TAIL else steps))
+            self.decisions.setdefault(name, None)
+
+    def add_cases(self, cases: Both[Job | None]) -> None:
         """From a command, which has taken its own samples."""
         for side in Side:
-            if (case := cases[side]) is None:
+            if (found := cases[side]) is None:
                 self.leave_out(side)
-            elif case.status != "ok":
-                self.sides[side].case = case
+            elif found.case.status != "ok":
+                self.sides[side].case = found.case
             else:
-                self.sides[side].case.samples += case.samples
-        old, new = (case.value() if case else None for case in cases)
-        if self.is_broken or old is None or new is None:
-            return
-        if min(old, new) > 0:
-            growth = math.log(new / old)
-        else:  # with a zero or a negative value, a ratio means nothing
-            growth = (new - old) / (max(abs(old), abs(new)) or 1)
-        self.estimates.append(
-            Estimate(growth if self.job.case.direction() == "lower" else -growth, 0)
-        )
+                self.sides[side].case.samples += found.case.samples
+                self.sides[side].setup = found.setup
+        old, new = (found.case.value() if found else None for found in cases)
+        if not self.is_broken and old is not None and new is not None:
+            self.values[""].append(Values(old, new, old))
+            self.estimates = metric_rules.estimates(self.values[""], self._sign(""))
 
     def fail(self, side: Side, error: Exception) -> None:
         self.sides[side].end(error)
@@ -77,29 +156,50 @@ class Evidence:
     def leave_out(self, side: Side) -> None:
         self.fail(side, InapplicableError(f"only {side.other} has this case"))
 
-    def _output_difference(self) -> float | None:
-        """None unless the sides differ by far more than two processes of one side do."""
-        base, head = (outputs[:4] for outputs in self._outputs)
-        if len(base) < 2 or not base[0] or not head[0]:
-            return None
-        within = max(distance(*two) for side in (base, head) for two in combinations(side, 2))
-        between = min(distance(one, other) for one in base for other in head)
-        return float(f"{between:.2g}") if between > max(_SAME_OUTPUT, 10 * within) else None
+    def _sign(self, metric: str) -> int:
+        return 1 if self.case_of(metric).direction() == "lower" else -1
 
-    def pair(self, run: Run) -> Pair:
-        base, head = (
-            msgspec.structs.replace(side.case, setup=run.setup_index(side.setup))
-            for side in self.sides
-        )
-        if self.is_broken or self.decision is None:
-            ended = [(n, c) for n, c in zip(Side, (base, head), strict=True) if c.status != "ok"]
-            notes = [c.reason if c.status == "skipped" else f"{n}: {c.reason}" for n, c in ended]
-            return Pair(base, head, "failed", note="\n".join(dict.fromkeys(notes)).strip())
-        ratios = (self.decision.value, self.decision.low, self.decision.high)
-        ratio, low, high = (float(f"{math.exp(r):.6g}") if abs(r) < 50 else None for r in ratios)
-        verdict: Verdict = self.decision.verdict
-        note = "" if self.together else "measured one process at a time"
-        if head.check and head.is_wrong:
-            note = f"wrong output: {head.check.reason}"
-            verdict = verdict if base.is_wrong else "regression"
-        return Pair(base, head, verdict, ratio, low, high, note, self._output_difference())
+    def decide(self, cases: int, *, is_late: bool = False) -> None:
+        """Call after each pair. `cases` are all that could raise a false alarm."""
+        if not self.is_open:
+            return
+        final = is_late and self.pairs >= _LEAST_PAIRS
+        for metric, decision in self.decisions.items():
+            is_coarse = metric in tuple(OwnMetric) and metric not in DEVICE
+            if is_coarse:  # judged anew each time, since most of them come with every pair
+                self.decisions[metric] = metric_rules.by_recurrence(
+                    self.values[metric], self.threshold(metric), cases, final=final
+                )
+            elif decision is None:
+                self.decisions[metric] = self._precisely(
+                    metric, cases, final=final or (metric in DEVICE and not self.has_device_time)
+                )
+        if self.job.is_command:
+            self.decision = self._precisely("", cases, final=final)
+        elif self.decision is None:
+            is_moot = self.has_slower_kernels and self.pairs >= _ENOUGH_WITH_SLOWER_KERNELS
+            is_aside = (
+                not self.matters("")
+                and self.pairs >= _LEAST_PAIRS
+                and None not in self.decisions.values()
+            )
+            self.decision = stopping_rule.decide(
+                self.estimates,
+                cases,
+                final=final or is_moot or is_aside,
+                threshold=self.threshold().share,
+            )
+        self._is_over = final
+
+    def _precisely(self, metric: str, cases: int, *, final: bool) -> Decision | None:
+        values, threshold = self.values[metric], self.threshold(metric)
+        return metric_rules.precisely(values, self._sign(metric), threshold, cases, final=final)
+
+    @property
+    def has_slower_kernels(self) -> bool:
+        decision = self.decisions.get(OwnMetric.DEVICE_TIME)
+        return decision is not None and decision.verdict == "regression"
+
+
+def _values(metric: str, found: Both[float], steps: Both[float]) -> Values:
+    return Values(found.base, found.head, expected(metric, found.base, steps.base, steps.head))

@@ -1,130 +1,235 @@
-"""Measures a case at two commits with one pair of processes."""
+"""Measures cases at two commits with one pair of processes."""
 
+import math
+import os
 import secrets
 import time
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import replace
 from statistics import median
+from typing import TypeVar
 
 from ..builds.snapshot import Snapshot
+from ..measure import preloading
+from ..measure.channel import CaseError
 from ..measure.jobs import Job
-from ..measure.worker_client import CaseError, Worker
+from ..measure.measurement import Observation
+from ..measure.per_case import FULL, Sampler
+from ..measure.worker_client import Worker, new_seed
 from ..system.memory import free_memory
+from ..system.threads import concurrently
 from ..worker import sampling
 from ..worker.protocol import (
-    Finish,
-    Measure,
+    Pass,
+    Pin,
+    Profile,
+    Profiler,
+    Profiles,
     Reply,
-    Report,
     Request,
-    Samples,
+    Scan,
     Start,
+    Started,
+    Tail,
     TakeTurn,
     WarmUp,
 )
 from . import stopping_rule
+from .evidence import TAIL, Evidence
 from .sides import Both, Side, SideError, both
 from .stopping_rule import Turn
 
+Result = TypeVar("Result")
+
 # Both sides are equally cold, and the median ignores the first turns, so warming up is brief.
-_EFFORT = sampling.Effort(
-    processes=0, samples=5, sample_seconds=0.004, min_warm_up=0.0, max_warm_up=0.015
-)
+_EFFORT = sampling.Effort(samples=0, sample_seconds=0.004, min_warm_up=0.0, max_warm_up=0.008)
+# Seconds of calls per side in a case's first pair, to see whether it starts slowly.
+_WATCH = 0.4
 # The turns that a median needs; fewer for a step of over that many seconds.
-_MIN_TURNS, _SLOW_TURNS, _SLOW_STEP = 6, 3, 0.25
+_MIN_TURNS, _SLOW_TURNS, _SLOW_STEP = 5, 3, 0.25
 # Seconds that a pair usually gets, and how many times that it waits for undisturbed turns.
-_MIN_PATIENCE, _WAIT_FOR_QUIET = 0.25, 12
+_MIN_PATIENCE, _WAIT_FOR_QUIET = 0.15, 20
 # The second side must fit with this much to spare, since it may need more than the first.
 _HEADROOM = 1.3
+# Per process: enough for a chart, in a small file.
+_KEPT_SAMPLES = 30
 
 
 class CrowdedError(Exception):
     """The two sides cannot be alive at once."""
 
 
-@dataclass
-class Turns:
-    """What one pair of processes found."""
-
-    turns: list[Turn]
-    calls: int
-    reports: Both[Report]
-
-
-@dataclass
 class ProcessPair:
-    """A process per side, kept from case to case. Only one of them is ever unfrozen."""
+    """A process per side, kept from case to case. While a step is timed, all others are frozen."""
 
-    snapshots: Both[Snapshot]
-    # The side that goes first.
-    leader: Side
-    seed: int = field(default_factory=lambda: 1 + secrets.randbelow(2**31))
-    workers: dict[Side, Worker] = field(default_factory=dict)
-
-    @property
-    def _order(self) -> tuple[Side, Side]:
-        return self.leader, self.leader.other
+    def __init__(self, snapshots: Both[Snapshot], job: Job, leader: Side, caches: int) -> None:
+        """`leader` goes first. A new number for `caches` makes the compilers start cold."""
+        self._snapshots, self._address, self._leader = snapshots, job.address, leader
+        self._caches, self._seed = caches, new_seed()
+        self._workers: dict[Side, Worker] = {}
+        self._is_cold: dict[Side, bool] = {}
+        # The case that is set up, and the seconds that this took.
+        self._current: Evidence | None = None
+        self._start_cost = 0.0
+        self.host_memory = 0
 
     def stop(self) -> None:
-        while self.workers:
-            self.workers.popitem()[1].stop()
+        workers, self._workers, self._current = list(self._workers.values()), {}, None
+        concurrently(Worker.stop, workers)
 
-    def _ask(self, side: Side, request: Request[Reply]) -> Reply:
+    def _worker(self, side: Side) -> Worker:
+        if side not in self._workers:
+            imports = preloading.for_case(self._address, self._snapshots)
+            key = preloading.key_of(self._address)
+            self._workers[side] = Worker(
+                self._snapshots[side], imports, self._seed, key, self._caches
+            )
+            self._is_cold[side] = not self._workers[side].has_cached
+        return self._workers[side]
+
+    def _with(self, side: Side, action: Callable[[Worker], Result]) -> Result:
         try:
-            return self.workers[side].take_turn(request)
+            (worker := self._worker(side)).resume()
+            result = action(worker)
         except CaseError as error:
             raise SideError(side, error) from None
+        worker.pause()
+        return result
 
-    def _finish(self, side: Side, *, check: bool) -> Report:
-        return replace(self._ask(side, Finish(check)), packages=self.workers[side].trace.packages())
+    def _ask(self, side: Side, request: Request[Reply]) -> Reply:
+        return self._with(side, lambda worker: worker.ask(request))
 
-    def _start(self, job: Job, *, is_first: bool) -> None:
-        """The first time one after the other, to see whether both fit; then both at once."""
-        for side in self._order:
-            if side not in self.workers:
-                self.workers[side] = Worker(self.snapshots[side], self.seed)
-            self.workers[side].restart_clock()
-        if is_first:
-            if self._ask(self.leader, Start(job.address)) * _HEADROOM > free_memory():
+    def _in_turn(self, request: Request[Reply]) -> Both[Reply]:
+        return both(lambda side: self._ask(side, request), self._leader)
+
+    def _at_once(self, action: Callable[[Worker], Result]) -> Both[Result]:
+        base, head = concurrently(lambda side: self._with(side, action), list(Side))
+        return Both(base.result(), head.result())
+
+    def start(self, evidence: Evidence, *, at_once: bool) -> None:
+        """One after the other shows whether both fit, and times each side's set-up alone."""
+        request, began = Start(evidence.job.address, evidence.needs_scores), time.monotonic()
+
+        def alone(side: Side) -> Started:
+            started = self._with(side, lambda worker: worker.start(request))
+            if side is self._leader and started.host_memory * _HEADROOM > free_memory():
                 raise CrowdedError
-            self._ask(self.leader.other, Start(job.address))
-            return
-        for worker in self.workers.values():
-            worker.resume()
-            worker.send(Start(job.address))
-        for side, worker in self.workers.items():
-            try:
-                worker.receive(Start(job.address))
-            except CaseError as error:
-                raise SideError(side, error) from None
-            worker.pause()
+            return started
 
-    def in_turns(self, job: Job, wanted_error: float, *, is_first: bool) -> Turns:
-        began = time.monotonic()
-        self._start(job, is_first=is_first)
+        self._started = (
+            self._at_once(lambda w: w.start(request)) if at_once else both(alone, self._leader)
+        )
+        self._current, self._start_cost = evidence, time.monotonic() - began
+        self.host_memory = max(self.host_memory, sum(side.host_memory for side in self._started))
+
+    def measure(self, evidence: Evidence, scan_seconds: float, start_share: float) -> None:
+        """`start_share` is this pair's share of the time that went into starting it."""
+        is_first = not evidence.pairs
+        warm_up = max(_EFFORT.max_warm_up, evidence.warm_up)
+        warm = self._in_turn(
+            WarmUp(replace(_EFFORT, min_warm_up=evidence.warm_up, max_warm_up=warm_up))
+        )
+        calls, cost = max(side.calls for side in warm), max(side.cost for side in warm)
+        if all(side.is_single_threaded for side in warm) and hasattr(os, "sched_getaffinity"):
+            self._in_turn(Pin(secrets.choice(list(os.sched_getaffinity(0)))))
         # A pair that was dear to start is worth measuring for longer.
-        patience = max(_MIN_PATIENCE, (time.monotonic() - began) / 2)
-        calls = max(self._ask(side, WarmUp(_EFFORT)) for side in self._order)
-        turns: list[Turn] = []
-        began = time.monotonic()
-        while not _is_enough(turns, wanted_error, (time.monotonic() - began) / patience):
-            base, head = both(lambda side: self._ask(side, TakeTurn(calls)), self.leader)
+        patience = max(_MIN_PATIENCE, self._start_cost * start_share / 2)
+        turns = self._turns(evidence, calls, patience, _WATCH / (calls * cost) if is_first else 0)
+        if is_first and (cold := stopping_rule.slow_start(turns, evidence.threshold().share)):
+            turns, evidence.warm_up = turns[cold:], _WATCH
+        tails = (
+            self._tails(evidence, cost, scan_seconds) if evidence.needs(TAIL) else Both(None, None)
+        )
+        reports = both(lambda side: self._with(side, lambda worker: worker.finish(check=is_first)))
+        kept = stopping_rule.usable(turns)[-_KEPT_SAMPLES:]
+        seconds = Both([turn.base for turn in kept], [turn.head for turn in kept])
+        is_cold = all(self._is_cold.values())
+
+        def seen(side: Side) -> Observation:
+            samples = list(map(sampling.rounded, seconds[side]))
+            return Observation(
+                self._started[side], samples, calls, tails[side], reports[side], is_cold
+            )
+
+        evidence.add(stopping_rule.of_turns(turns), both(seen), self._snapshots)
+
+    def _turns(self, evidence: Evidence, calls: int, patience: float, least: float) -> list[Turn]:
+        wanted = stopping_rule.wanted_error(evidence.estimates, evidence.threshold().share)
+        if evidence.decision:  # only its metrics are still open
+            wanted = math.inf
+        turns, began = list[Turn](), time.monotonic()
+        while len(turns) < least or not _is_enough(
+            turns, wanted, (time.monotonic() - began) / patience
+        ):
+            base, head = self._in_turn(TakeTurn(calls))
             old, new = (max(timing.seconds, sampling.NO_TIME) / calls for timing in (base, head))
             turns.append(Turn(old, new, base.disturbed or head.disturbed))
-        return Turns(turns, calls, both(lambda side: self._finish(side, check=is_first)))
+        return turns
 
-    def one_at_a_time(self, job: Job, *, is_first: bool) -> Turns:
-        def alone(side: Side) -> tuple[Samples, Report]:
-            self.stop()
-            self.workers[side] = Worker(self.snapshots[side], self.seed)
+    def _tails(self, evidence: Evidence, cost: float, seconds: float) -> Both[Tail | None]:
+        """Only head's stalls can be a regression, so base's calls are looked at if it has any."""
+        thorough = sampling.calls_to_scan(cost, seconds, sampling.THOROUGH_CALLS)
+        if evidence.suspects(TAIL) or thorough * cost <= _WATCH:
+            return self._in_turn(Scan(thorough)).map(lambda tail: tail)
+        base, calls = self._ask(Side.BASE, Scan(1)), sampling.calls_to_scan(cost, seconds)
+        head = self._ask(Side.HEAD, Scan(calls))
+        if evidence.may_stall(Both(base, head)):  # a hiccup does not come again
+            head = self._ask(Side.HEAD, Scan(calls := min(thorough, 2 * calls)))
+        if evidence.may_stall(Both(base, head)):
+            base = self._ask(Side.BASE, Scan(calls))
+        return Both(base, head)
+
+    def measure_apart(self, evidence: Evidence, scan_seconds: float) -> None:
+        """For sides that cannot be alive at once."""
+        plan, is_first = replace(FULL, scan=scan_seconds), not evidence.pairs
+
+        def alone(side: Side) -> Observation:
             try:
-                self._ask(side, Start(job.address))
-                return self._ask(side, Measure(sampling.FULL)), self._finish(side, check=is_first)
+                sampler = Sampler(evidence.job, plan)
+                return self._with(
+                    side, lambda w: sampler.observe(w, is_cold=self._is_cold[side], check=is_first)
+                )
             finally:
                 self.stop()
 
-        (base, base_report), (head, head_report) = both(alone, self.leader)
-        turns = [Turn(old, new) for old, new in zip(base.seconds, head.seconds, strict=False)]
-        return Turns(turns, head.calls, Both(base_report, head_report))
+        seen = both(alone, self._leader)
+        turns = [
+            Turn(old, new) for old, new in zip(seen.base.samples, seen.head.samples, strict=False)
+        ]
+        evidence.add(stopping_rule.of_turns(turns), seen, self._snapshots)
+
+    def prepare_profile(self, evidence: Evidence, profiler: Profiler) -> None:
+        """Once a profiler has run, every launch is slower: the pair then times nothing more."""
+        trace_onnx = profiler is Profiler.ONNX_RUNTIME
+
+        def prepare(worker: Worker) -> None:
+            if trace_onnx or self._current is not evidence:
+                worker.start(Start(evidence.job.address, trace_onnx=trace_onnx))
+            if profiler is Profiler.TORCH:  # its own start takes long, and needs no quiet
+                worker.ask(Profile(profiler, steps=0))
+                worker.ask(Profiles())
+
+        if evidence.together:
+            self._at_once(prepare)
+        self._prepare, self._current = prepare, evidence if evidence.together else None
+
+    def profile(self, evidence: Evidence, requests: list[Profile]) -> Both[list[Pass] | None]:
+        """After `prepare_profile`."""
+        if evidence.together:
+            for request in requests:
+                self._in_turn(request)
+            return self._in_turn(Profiles())
+
+        def alone(side: Side) -> list[Pass] | None:
+            try:
+                self._with(side, self._prepare)
+                for request in requests:
+                    self._ask(side, request)
+                return self._ask(side, Profiles())
+            finally:
+                self.stop()
+
+        return both(alone, self._leader)
 
 
 def _is_enough(turns: list[Turn], wanted_error: float, spent: float) -> bool:

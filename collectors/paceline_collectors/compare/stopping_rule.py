@@ -8,18 +8,26 @@ import math
 from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise
+from operator import attrgetter
 from statistics import fmean, median, variance
 
 from ..results.format import Verdict
 
-# A change must lie beyond the first; "unchanged" must rule out the second.
-BEYOND, RULED_OUT = math.log(1.01), math.log(1.03)
-# The numbers of pairs at which a verdict may be given. The error rate is split among these and
-# one last look, when time runs out.
-LOOKS = (3, 5, 7, 9, 12, 16, 24, 40, 80)
-_ERROR_RATE = 0.05
+# The least change that counts, unless the config says otherwise.
+DEFAULT_THRESHOLD = 0.01
+# "Unchanged" rules out this many times the threshold, but at most this much more than it.
+_RULED_OUT, _MOST_SLACK = 3, 0.02
+# The numbers of pairs at which a verdict may be given, besides one last look when time runs out.
+LOOKS = (3, 4, 5, 6, 8, 10, 12, 15, 19, 24, 32, 44, 60, 90, 140, 240)
+# The chance of an error at one look. Close looks mostly err together: see the tests.
+_TAIL = 0.005
 # Fewer undisturbed turns say less than all turns together.
 _LEAST_CLEAN = 4
+# A pair is measured to this share of the threshold.
+_FINEST = 0.3
+# Standard errors by which the ratio must move within a pair, or the share of its quickest early
+# turn that a side must fall below, for the start to count as cold.
+_SURE, _WARMER = 4, 0.85
 
 
 @dataclass(frozen=True)
@@ -92,30 +100,57 @@ def _pooled(estimates: list[Estimate]) -> tuple[float, float, int]:
     return fmean(kept), math.sqrt(spread * (count - 1) / (len(kept) * freedom)), freedom
 
 
-def decide(estimates: list[Estimate], cases: int, *, final: bool) -> Decision | None:
-    """None means: measure on. False alarms are held to the error rate over all `cases` together."""
+def interval(estimates: list[Estimate], tail: float = 0.025) -> tuple[float, float, float]:
+    """The pooled value, and its bounds."""
     if len(estimates) < 2:
-        value = estimates[0].value if estimates else 0
-        return Decision("inconclusive", value, -math.inf, math.inf) if final else None
+        return estimates[0].value if estimates else 0, -math.inf, math.inf
+    value, error, freedom = _pooled(estimates)
+    margin = t_quantile(tail, freedom) * error
+    return value, value - margin, value + margin
+
+
+def decide(
+    estimates: list[Estimate], cases: int, *, final: bool, threshold: float = DEFAULT_THRESHOLD
+) -> Decision | None:
+    """None means: measure on. False alarms are held to the error rate over all `cases` together."""
     if not final and len(estimates) not in LOOKS:
         return None
-    value, error, freedom = _pooled(estimates)
-    tail = _ERROR_RATE / (len(LOOKS) + 1)
-    wide, narrow = (t_quantile(share, freedom) * error for share in (tail / cases, tail))
-    if abs(value) - wide > BEYOND:
-        return Decision(
-            "regression" if value > 0 else "improvement", value, value - wide, value + wide
-        )
+    beyond = math.log1p(threshold)
+    slack = math.log1p(min(_RULED_OUT * threshold, threshold + _MOST_SLACK)) - beyond
+    value, low, high = wide = interval(estimates, _TAIL / cases)
+    if low > beyond or high < -beyond:
+        return Decision("regression" if value > 0 else "improvement", *wide)
     final = final or len(estimates) >= LOOKS[-1]
+    _, low, high = narrow = interval(estimates, _TAIL)
     # What looks like a small change gets the time to prove itself one.
-    if abs(value) + narrow < RULED_OUT and (final or abs(value) < RULED_OUT / 2):
-        return Decision("unchanged", value, value - narrow, value + narrow)
-    return Decision("inconclusive", value, value - wide, value + wide) if final else None
+    if max(-low, high) < beyond + slack and (final or abs(value) < beyond + slack / 4):
+        return Decision("unchanged", *narrow)
+    return Decision("inconclusive", *wide) if final else None
 
 
-def wanted_error(estimates: list[Estimate]) -> float:
+def pairs_to_next_look(estimates: list[Estimate]) -> int:
+    return next((look for look in LOOKS if look > len(estimates)), LOOKS[-1] + 1) - len(estimates)
+
+
+def wanted_error(estimates: list[Estimate], threshold: float = DEFAULT_THRESHOLD) -> float:
     """How finely to measure the next pair: finer than pairs differ anyway gains little."""
-    if len(estimates) < 3:
-        return 0.002
+    finest = _FINEST * min(threshold, DEFAULT_THRESHOLD)
+    if len(estimates) < LOOKS[0]:
+        return finest
     between = variance(e.value for e in estimates) - fmean(e.error**2 for e in estimates)
-    return max(0.002, 0.5 * math.sqrt(max(0, between)))
+    return max(finest, 0.5 * math.sqrt(max(0, between)))
+
+
+def slow_start(turns: list[Turn], threshold: float) -> int:
+    """How many of a long pair's turns to leave out, since its last third shows another level."""
+    third = len(turns) // 3
+    if third < _LEAST_CLEAN:
+        return 0
+    early, late = turns[:third], turns[-third:]
+    before, after = of_turns(early), of_turns(late)
+    limit = max(2 * threshold, _SURE * math.hypot(before.error, after.error))
+    has_sped_up = any(
+        median(map(side, late)) < _WARMER * min(map(side, early))
+        for side in (attrgetter("base"), attrgetter("head"))
+    )
+    return len(turns) - third if has_sped_up or abs(after.value - before.value) > limit else 0

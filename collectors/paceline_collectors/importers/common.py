@@ -42,6 +42,8 @@ class Hints:
     unit: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
     suite: str = ""
+    # Whether they come from `[commands]` in the config, and not from options.
+    from_config: bool = False
 
     def case(
         self,
@@ -94,6 +96,12 @@ def _meaning(
     if direction := named or better or parsed.better or fallback:
         return name, parsed, direction
     said = f"its unit {parsed.base!r} does not say" if parsed.base else "it has no unit"
+    if hints.from_config:
+        raise FormatError(
+            f"is lower or higher better for {name!r}? The output does not say, and {said}. Set "
+            f'`commands.{hints.suite}.better` to "lower" or "higher" (for some series: '
+            '["PATTERN=higher"])'
+        )
     or_unit = "" if parsed.base else " or --unit, such as --unit ms"
     raise FormatError(
         f"is lower or higher better for {name!r}? The file does not say, and {said}. Add "

@@ -11,8 +11,8 @@ from ..importers import formats, intake
 from ..importers.common import FormatError, Hints
 from ..results.format import Case, Setup
 from ..system.process import run_shell
+from .channel import CaseError
 from .provenance import Trace
-from .worker_client import CaseError
 
 _OUT = "{out}"
 
@@ -34,7 +34,9 @@ def run_once(snapshot: Snapshot, name: str) -> tuple[list[Case], Setup]:
         code = snapshot.working.workloads.fingerprints[name]
         setup = Setup(code=code, packages=trace.packages(), settings=variables.recorded(given))
         try:
-            hints = Hints(command.better, command.unit, command.columns, suite=name)
+            hints = Hints(
+                command.better, command.unit, command.columns, suite=name, from_config=True
+            )
             found = formats.read(out, hints)[1]
         except FormatError as error:
             raise CaseError(snapshot.scrub(f"the command's output: {error}")) from None

@@ -9,8 +9,11 @@ from ..patterns import matches
 from ..project import BUILT_INS
 from ..results.format import Case, Setup
 from ..worker.protocol import Device, ListCases, Probe
+from ..worker.startup.imports import Imports
+from . import preloading
+from .channel import CaseError, InapplicableError
 from .jobs import Job, unloadable
-from .worker_client import CaseError, Worker
+from .worker_client import Worker
 
 
 def probe(snapshot: Snapshot, targets: Iterable[tuple[str, str]]) -> dict[tuple[str, str], Device]:
@@ -20,9 +23,11 @@ def probe(snapshot: Snapshot, targets: Iterable[tuple[str, str]]) -> dict[tuple[
         workers: dict[str, Worker] = {}
         for runtime, device in targets:
             # torch is slow to load, so its devices share a process; other drivers get their own.
-            key = runtime if runtime == "torch" else f"{runtime} {device}"
+            key = f"{runtime} {device}" if runtime == "onnxruntime" else "torch"
             if key not in workers:
-                workers[key] = stack.enter_context(Worker(snapshot))
+                workers[key] = stack.enter_context(
+                    Worker(snapshot, Imports(("torch",) if key == "torch" else ()))
+                )
             try:
                 answers[runtime, device] = workers[key].ask(Probe(runtime, device))
             except CaseError as error:
@@ -37,13 +42,16 @@ def discover(snapshot: Snapshot) -> list[Job]:
     unmatched = project.params.keys() - set(BUILT_INS)
     for source in project.sources:
         try:
-            with Worker(snapshot) as worker:
+            with Worker(snapshot, preloading.for_listing(source, snapshot)) as worker:
                 found = worker.ask(ListCases(source, project.devices))
+        except InapplicableError:
+            unmatched.clear()
         except CaseError as error:
             jobs.append(unloadable(source, str(error)))
             unmatched.clear()
         else:
             jobs += _selected([Job.of(c, codes[source]) for c in found.cases], project.selection)
+            preloading.learn(source, snapshot, found.imports)
             unmatched -= set(found.workloads)
     if unmatched and not snapshot.revision.is_past:
         _refuse_params(snapshot, unmatched)

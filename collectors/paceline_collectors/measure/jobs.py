@@ -1,13 +1,15 @@
 """Cases that are yet to be measured."""
 
+import re
 from pathlib import Path
 from typing import Self
 
 import msgspec
 
+from ..backends import can_adopt
 from ..results.format import Case, Setup, Status, series_name
 from ..worker.protocol import Address, Declared
-from .worker_client import InapplicableError, SkippedError
+from .channel import InapplicableError, SkippedError
 
 
 class Job(msgspec.Struct):
@@ -48,13 +50,17 @@ class Job(msgspec.Struct):
         never do: one's global state would move the other's times."""
         return self.source, self.case.name, self.setup
 
-    @property
-    def names(self) -> tuple[str, ...]:
-        """Those that its result may be filed under."""
-        return (self.series,)
-
     def covers(self, series: str) -> bool:
-        return series.startswith(f"{self.source} / ") if self.is_command else series == self.series
+        """Whether that is its series, or one of its metrics'."""
+        if self.is_command:
+            return series.startswith(f"{self.source} / ")
+        if not series.startswith(self.case.name):
+            return False
+        gpus = (
+            [] if self.setup.device else filter(can_adopt, re.findall(r" (\w+(?::\d+)?)/", series))
+        )
+        setups = [self.setup, *(msgspec.structs.replace(self.setup, device=gpu) for gpu in gpus)]
+        return any(f"{series} / ".startswith(f"{series_name(self.case, s)} / ") for s in setups)
 
     @property
     def address(self) -> Address:

@@ -4,6 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
+from ..backends import can_adopt
 from ..project import Project
 from ..results.branch import Branch, all_runs
 from ..results.format import Case, Machine, Setup, Status, series_name
@@ -22,12 +25,15 @@ class _Attempts:
 class Ledger:
     def __init__(self) -> None:
         self._commits: dict[str, dict[str, _Attempts]] = defaultdict(dict)
+        self._adopted: dict[tuple[str, str], _Attempts] = {}
 
     def record(self, commit: str, cases: Iterable[tuple[Case, Setup]]) -> None:
         for case, setup in cases:
             known = self._commits[commit].setdefault(
                 series_name(case, setup), _Attempts(case.status)
             )
+            if can_adopt(setup.device):  # its job may name no device
+                self._adopted[commit, series_name(case, replace(setup, device=""))] = known
             known.tried.add(setup.code)
             if known.status != "ok":
                 known.status = case.status
@@ -44,7 +50,8 @@ class Ledger:
     def _of(self, commit: str, job: Job) -> list[_Attempts]:
         series = self._commits[commit]
         names = [name for name in series if job.covers(name)] if job.is_command else []
-        return [series[name] for name in (*names, *job.names) if name in series]
+        found = [*map(series.get, (*names, job.series)), self._adopted.get((commit, job.series))]
+        return [attempts for attempts in found if attempts]
 
     def has_measured(self, job: Job) -> bool:
         return any(self._of(commit, job) for commit in self.commits)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..builds import own_code
 from ..builds.snapshot import Snapshot
-from ..worker import redirect
+from ..worker.startup import redirect
 
 
 class Trace:
@@ -17,7 +17,7 @@ class Trace:
     def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot
         # Within the slot, so that a kill leaves nothing behind for long.
-        self._file = tempfile.NamedTemporaryFile(dir=snapshot.slot / "hook")  # noqa: SIM115
+        self._file = tempfile.NamedTemporaryFile(dir=snapshot.scratch)  # noqa: SIM115
         self._found: dict[str, set[str]] = {redirect.IMPORTED: set(), redirect.UNBUILT: set()}
         self.variables = {redirect.TRACE: self._file.name}
 

@@ -1,13 +1,11 @@
-"""The harness's end of a worker process."""
+"""The harness's end of a worker."""
 
-import json
-import pickle
-import select
+import hashlib
+import secrets
 import signal
-import subprocess
-import sys
 import time
-from contextlib import nullcontext, suppress
+from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from types import TracebackType
@@ -17,30 +15,22 @@ import msgspec
 
 from ..builds import variables
 from ..builds.snapshot import Snapshot
-from ..errors import InputError, OperationError
-from ..system.aslr import fixed_addresses
-from ..system.process import Child
-from ..worker.protocol import Close, Finish, Outcome, Reply, Report, Request, Settings, Start
+from ..errors import InputError
+from ..worker.protocol import (
+    Close,
+    Finish,
+    Outcome,
+    Reply,
+    Report,
+    Request,
+    Settings,
+    Start,
+    Started,
+)
+from ..worker.startup.imports import Imports
+from . import parents, preloading
+from .channel import CLOSING_TIME, CaseError, Channel, InapplicableError, SkippedError
 from .provenance import Trace
-
-_BOOT = Path(__file__).parents[1] / "worker/boot.py"
-# Seconds between looks at whether a silent worker is still alive.
-_POLL = 0.5
-# Seconds that a worker gets to end.
-_CLOSING_TIME = 5.0
-
-
-class CaseError(OperationError):
-    """A case raised, crashed or ran out of time."""
-
-
-class SkippedError(CaseError):
-    """A case cannot run here."""
-
-
-class InapplicableError(SkippedError):
-    """The commit has nothing for a case to measure."""
-
 
 _ERRORS = {
     Outcome.BAD_INPUT: InputError,
@@ -76,55 +66,93 @@ def settings_of(snapshot: Snapshot, more_variables: dict[str, str]) -> Settings:
     )
 
 
+def new_seed() -> int:
+    return 1 + secrets.randbelow(2**31)
+
+
 class Worker:
-    """A fresh process that runs a snapshot's workloads, one request at a time."""
+    """A new process that runs a snapshot's workloads, one request at a time."""
 
-    def __init__(self, snapshot: Snapshot, seed: int = 0) -> None:
-        """Workers with the same `seed` lay their memory out alike."""
-        self._snapshot = snapshot
-        self._remaining = snapshot.project.timeout
-        self._idle = False
-        self.trace = Trace(snapshot)
-        settings = settings_of(snapshot, self.trace.variables)
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        imports: Imports = Imports(),  # noqa: B008 - it is frozen
+        seed: int = 0,
+        workload: Hashable = None,
+        caches: int = 0,
+    ) -> None:
+        """Workers with the same `seed` lay their memory out alike. Those of a `workload` with the
+        same number for `caches` share what compilers keep on disk."""
+        self._snapshot, self._seed, self._workload = snapshot, seed or new_seed(), workload
+        name = hashlib.sha256(repr((workload, caches)).encode()).hexdigest()[:12]
+        self._caches = snapshot.scratch / name
+        self._launch(imports)
+
+    def _launch(self, imports: Imports) -> None:
+        project = self._snapshot.project
+        self._remaining, self._idle, self._is_vetted = project.timeout, False, False
+        self.trace = Trace(self._snapshot)
+        caches = variables.compiler_caches(project, self._caches)
+        settings = settings_of(self._snapshot, self.trace.variables | caches)
         # The worker enters the snapshot itself; only the loader's paths must be there before.
-        start = variables.for_measuring(snapshot.project)
+        start = variables.for_measuring(project)
         start |= {n: v for n, v in settings.variables.items() if n.endswith("LIBRARY_PATH")}
-        if seed:
-            start.setdefault("PYTHONHASHSEED", str(seed))
-        command = [sys.executable, "-P", str(_BOOT), str(seed)]
-        with fixed_addresses() if seed else nullcontext():
-            self._child = Child(command, snapshot.folder, start, subprocess.PIPE)
-        self._write(settings)
+        self._origin = parents.origin(self._snapshot, start, imports, self._seed, self._workload)
+        self._channel = Channel(self._origin.launch)
+        self._channel.send(settings)
 
-    def restart_clock(self) -> None:
-        """Give the next case the whole time limit."""
-        self._remaining = self._snapshot.project.timeout
+    @property
+    def has_cached(self) -> bool:
+        """Whether a compiler has left anything on disk for the next worker."""
+        return any(path.is_file() for path in self._caches.rglob("*"))
+
+    def start(self, request: Start) -> Started:
+        """Gives the case the whole time limit."""
+        self._remaining, preloaded = self._snapshot.project.timeout, self._origin.imports
+        is_on_trial = bool(preloaded.libraries) and not self._is_vetted
+        try:
+            started = self.ask(request)
+        except CaseError as error:
+            if not is_on_trial or isinstance(error, InapplicableError):
+                raise
+            return self._start_over(request, Imports())  # the fork itself may be at fault
+        if is_on_trial and not started.imports.covers(preloaded):
+            return self._start_over(request, started.imports & preloaded)
+        if not self._is_vetted:
+            preloading.learn(preloading.key_of(request.address), self._snapshot, started.imports)
+        self._is_vetted = True
+        return replace(started, set_up=started.set_up + self._origin.seconds)
+
+    def _start_over(self, request: Start, imports: Imports) -> Started:
+        self.stop()
+        self._launch(imports)
+        self._is_vetted = not imports.libraries
+        started = self.start(request)
+        key = preloading.key_of(request.address)
+        preloading.learn(key, self._snapshot, imports, is_refutation=True)
+        return started
+
+    def finish(self, *, check: bool) -> Report:
+        return replace(self.ask(Finish(check)), packages=self.trace.packages())
 
     def ask(self, request: Request[Reply]) -> Reply:
-        self.send(request)
-        return self.receive(request)
-
-    def send(self, request: Request[Reply]) -> None:
-        self._idle = False
-        self._write(request)
-
-    def _write(self, message: object) -> None:
-        assert self._child.process.stdin
-        data = memoryview(pickle.dumps(message))
-        with suppress(BrokenPipeError):  # receive() says how it died
-            while data:
-                data = data[self._child.process.stdin.write(data) :]
-
-    def receive(self, request: Request[Reply]) -> Reply:
-        outcome, value = json.loads(self._read_line())
-        self._idle = True
-        failure = "" if outcome == Outcome.OK else value
+        self._idle, began = False, time.monotonic()
+        self._channel.send(request)
+        try:
+            outcome, value = self._channel.receive(self._remaining)
+        except TimeoutError:
+            limit = self._snapshot.project.timeout
+            raise CaseError(
+                f"timed out after {limit:g} s; `timeout` in the config sets this"
+            ) from None
+        except CaseError as error:
+            raise CaseError(self._snapshot.scrub(str(error))) from None
+        self._idle, self._remaining = True, self._remaining - (time.monotonic() - began)
+        failure = "" if outcome == Outcome.OK else value or "no reason was given"
         # A file that only lists its cases is not timed, whatever it fell back on.
-        complaint = (
-            self.trace.complaint(failure) if failure or isinstance(request, Start | Finish) else ""
-        )
-        if complaint or outcome != Outcome.OK:
-            kind = _ERRORS[outcome] if complaint == failure else CaseError
+        is_judged = failure or isinstance(request, Start | Finish)
+        if complaint := self.trace.complaint(failure) if is_judged else "":
+            kind = _ERRORS[Outcome(outcome)] if complaint == failure else CaseError
             raise kind(self._snapshot.scrub(complaint))
         try:
             reply: Reply = msgspec.convert(value, request.answer.__annotations__["return"])
@@ -132,51 +160,21 @@ class Worker:
             raise CaseError(f"the workload gave a value of the wrong type: {error}") from None
         return reply
 
-    def _read_line(self) -> bytes:
-        process = self._child.process
-        assert process.stdout
-        deadline = time.monotonic() + self._remaining
-        line = b""
-        while not line.endswith(b"\n"):
-            self._remaining = deadline - time.monotonic()
-            if self._remaining <= 0:
-                limit = self._snapshot.project.timeout
-                raise CaseError(f"timed out after {limit:g} s; `timeout` in the config sets this")
-            readable = select.select([process.stdout], [], [], min(_POLL, self._remaining))[0]
-            chunk = process.stdout.read(65536) if readable else b""
-            # A forked child can hold the pipe open after the worker has died.
-            if not chunk and (readable or process.poll() is not None):
-                cause = self._child.wait(_CLOSING_TIME) or "exited without an answer"
-                raise CaseError(self._snapshot.scrub(f"the worker {cause}"))
-            line += chunk
-        self._remaining = deadline - time.monotonic()
-        return line
-
-    def finish(self, *, check: bool) -> Report:
-        return replace(self.ask(Finish(check)), packages=self.trace.packages())
-
-    def take_turn(self, request: Request[Reply]) -> Reply:
-        """Ask a paused worker, and pause it again."""
-        self.resume()
-        answer = self.ask(request)
-        self.pause()
-        return answer
-
     def pause(self) -> None:
         """Freeze every thread, so that spinning pools cannot compete with another worker."""
-        self._child.signal(signal.SIGSTOP)
+        self._channel.child.signal(signal.SIGSTOP)
 
     def resume(self) -> None:
-        self._child.signal(signal.SIGCONT)
+        self._channel.child.signal(signal.SIGCONT)
 
     def stop(self) -> None:
         if self._idle:  # a browser should get to delete its profile
             self.resume()
-            self._remaining = _CLOSING_TIME
+            self._remaining = CLOSING_TIME
             with suppress(CaseError):
                 self.ask(Close())
         self._idle = False
-        self._child.stop()
+        self._channel.close()
         self.trace.close()
 
     def __enter__(self) -> Self:

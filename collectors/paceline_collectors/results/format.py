@@ -31,6 +31,7 @@ Count = Annotated[int, Meta(ge=0, le=2**62)]
 # Beyond this, sums and squares of values would overflow.
 LARGEST = 1e120
 Sample = Annotated[float, Meta(ge=-LARGEST, le=LARGEST)]
+Duration = Annotated[float, Meta(ge=1e-15, le=1e15)]
 Ratio = Annotated[float, Meta(ge=1e-30, le=1e30)]
 Moment = Annotated[datetime, Meta(tz=True)]
 
@@ -42,6 +43,20 @@ class Invalid(StrEnum):
     NAN = "invalid: the value is NaN"
     TOO_LARGE = "invalid: the value is infinite or too large"
     NO_SAMPLES = "invalid: no usable samples"
+
+
+class OwnMetric(StrEnum):
+    """What Paceline measures of a case besides its median."""
+
+    SET_UP = "set-up"
+    FIRST_CALL = "first call"
+    MEAN = "mean"
+    P99 = "p99"
+    FIRST_ITEM = "first item"
+    ITEM_P99 = "item p99"
+    DEVICE_TIME = "device time"
+    LAUNCHES = "launches"
+    MEMORY = "memory"
 
 
 class Machine(Struct, frozen=True, omit_defaults=True):
@@ -100,6 +115,32 @@ class Check(Struct, omit_defaults=True):
     details: dict[str, float | str] = {}
 
 
+class Timings(Struct, array_like=True, omit_defaults=True, gc=False):
+    """A case's own metrics, in the order of `OwnMetric`: seconds per step, but for `launches`.
+
+    It is an array, since names would take more room than the rest of the case.
+    """
+
+    # The calls in a row that `mean` and `p99` are from.
+    calls: Count
+    set_up: Duration | None = None
+    first_call: Duration | None = None
+    mean: Duration | None = None
+    p99: Duration | None = None
+    first_item: Duration | None = None
+    item_p99: Duration | None = None
+    device_time: Duration | None = None
+    launches: Duration | None = None
+
+
+class Score(Struct, omit_defaults=True):
+    """A metric of the step's own, with one value per process; none if it was not finite."""
+
+    better: Better
+    values: list[Sample] = []
+    unit: str = ""
+
+
 class Case(Struct, omit_defaults=True, gc=False):
     """One workload with one set of parameters.
 
@@ -124,6 +165,27 @@ class Case(Struct, omit_defaults=True, gc=False):
     check: Check | None = None
     notes: dict[str, str] = {}
     counters: dict[str, float] = {}
+    timings: Timings | None = None
+    scores: dict[str, Score] = {}
+    # Set if this stands for one metric of a case, as in a comparison.
+    metric: str = ""
+
+    def of_metric(self, metric: str, values: Iterable[float] = ()) -> "Case":
+        """`values` are one per process. The mean of a rate is a rate too."""
+        case = Case(self.name, self.params, self.version, self.setup, metric=metric)
+        case.samples = [[value] for value in values]
+        if score := self.scores.get(metric):
+            case.unit, case.better = score.unit, score.better
+        elif metric == OwnMetric.MEAN:
+            case.unit, case.work = self.unit, self.work
+        else:
+            case.unit = _OWN_UNITS.get(metric, "s")
+        return case
+
+    def seconds(self) -> float | None:
+        """Per step, if it is a timed one."""
+        value = self.value()
+        return self.work / value if self.work and value else value
 
     def direction(self) -> Better:
         return self.better or ("higher" if self.work else "lower")
@@ -174,6 +236,9 @@ class Pair(Struct, omit_defaults=True):
     profile: Profile | None = None
     # The reason that head gives for a regression, if it accepts it.
     accepted: str = ""
+    metrics: list["Pair"] = []
+    # Whether its verdict only repeats that of the case, or of the case's device time.
+    is_echo: bool = False
 
 
 class Paired(Struct):
@@ -181,6 +246,9 @@ class Paired(Struct):
 
     base: str
     pairs: list[Pair]
+
+    def with_metrics(self) -> list[Pair]:
+        return [each for pair in self.pairs for each in (pair, *pair.metrics)]
 
 
 class Run(Struct, omit_defaults=True, kw_only=True):
@@ -222,6 +290,7 @@ class Run(Struct, omit_defaults=True, kw_only=True):
 
 
 _NO_SETUP = Setup()
+_OWN_UNITS: dict[str, str] = {OwnMetric.MEMORY: "B", OwnMetric.LAUNCHES: "launches"}
 
 
 def series_name(case: Case, setup: Setup) -> str:
@@ -233,6 +302,7 @@ def series_name(case: Case, setup: Setup) -> str:
         "/".join(filter(None, (setup.device, setup.runtime, threads))),
         f"v{case.version}" if case.version else "",
         "quick" if setup.quick else "",
+        f"/ {case.metric}" if case.metric else "",
     )
     return " ".join(filter(None, parts))
 

@@ -61,7 +61,9 @@ def decode(data: bytes) -> Run:
         run = _decoder.decode(data)
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
         raise UnreadableError(_diagnose(data, error)) from None
-    paired = [side for p in run.paired.pairs for side in (p.base, p.head)] if run.paired else []
+    paired = (
+        [side for p in run.paired.with_metrics() for side in (p.base, p.head)] if run.paired else []
+    )
     setups = max(1, len(run.setups))
     if any(case.setup >= setups for case in run.cases + paired):
         raise UnreadableError("a case names a setup that the file does not have")

@@ -4,8 +4,10 @@ import os
 import signal
 import subprocess
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import IO, Protocol
 
 # Reads the child's id, waits for our end of the pipe to close, then kills the child's group.
 _GUARDIAN = 'read group; read released || kill -KILL "-$group"'
@@ -13,12 +15,41 @@ _GUARDIAN = 'read group; read released || kill -KILL "-$group"'
 _LOG_BYTES, _LOG_LINES = 4000, 15
 
 
+class Process(Protocol):
+    """What is needed of `subprocess.Popen`. It leads a session of its own."""
+
+    pid: int
+
+    def poll(self) -> int | None: ...
+    def wait(self, timeout: float | None = None) -> int: ...
+
+
+# Starts a process whose messages go to that file.
+Starter = Callable[[IO[bytes]], Process]
+
+
+def program(
+    command: list[str],
+    cwd: Path,
+    env: dict[str, str],
+    stdin: int = subprocess.DEVNULL,
+    stdout: int | None = None,
+) -> Starter:
+    return lambda log: subprocess.Popen(
+        command,
+        cwd=cwd,
+        env=env,
+        stdin=stdin,
+        stdout=log if stdout is None else stdout,
+        stderr=log,
+        start_new_session=True,
+    )
+
+
 class Child:
     """A process in a group of its own, with its messages kept in a temporary file."""
 
-    def __init__(
-        self, command: list[str], cwd: Path, env: dict[str, str], stdout: int | None = None
-    ) -> None:
+    def __init__(self, start: Starter) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 - closed by stop()
         self._guardian = subprocess.Popen(
             ["/bin/sh", "-c", _GUARDIAN],
@@ -29,22 +60,14 @@ class Child:
             bufsize=0,
             start_new_session=True,
         )
-        self.process = subprocess.Popen(
-            command,
-            cwd=cwd,
-            env=env,
-            stdin=subprocess.PIPE if stdout == subprocess.PIPE else subprocess.DEVNULL,
-            stdout=self._log if stdout is None else stdout,
-            stderr=self._log,
-            bufsize=0,
-            start_new_session=True,
-        )
+        self.process = start(self._log)
         assert self._guardian.stdin
         self._guardian.stdin.write(b"%d\n" % self.process.pid)
 
     def signal(self, number: int) -> None:
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, number)
+            if not self._log.closed:  # by then its id may be another's
+                os.killpg(self.process.pid, number)
 
     def wait(self, timeout: float) -> str:
         """Wait for the end. Returns why it failed, with its last output, or "" if it did not."""
@@ -69,16 +92,14 @@ class Child:
         self.signal(signal.SIGKILL)
         self.process.wait()
         self._guardian.communicate(b"\n")
-        for file in (self.process.stdin, self.process.stdout, self._log):
-            if file:
-                file.close()
+        self._log.close()
 
 
 def run_shell(
     command: str, cwd: Path, env: dict[str, str], timeout: float, stdout: int | None = None
 ) -> str:
     """Run a shell command from the config. Returns why it failed, or "" if it did not."""
-    child = Child(["/bin/sh", "-c", command], cwd, env, stdout)
+    child = Child(program(["/bin/sh", "-c", command], cwd, env, stdout=stdout))
     try:
         return child.wait(timeout)
     finally:

@@ -67,11 +67,14 @@ def _values(values: Any, device: str, row: dict[str, Any]) -> Sequence[Any]:
 def _devices(workload: Workload, asked: tuple[str, ...]) -> Iterator[tuple[str, str]]:
     """Each device to plan for, with the reason if the workload cannot use it."""
     if not {"device", "backend"} & (arguments_of(workload) - set(workload.params)):
-        if not asked or "cpu" in asked:
+        # Whether it uses a GPU by itself shows when it runs.
+        gpus = [d for d in asked if backends.can_adopt(d) and workload.runtime in ("", "torch")]
+        if not asked or "cpu" in asked or len(gpus) > 1:
             yield "", ""
-        for device in asked:
-            if device != "cpu":
-                yield device, f"{workload.name} takes no `device` argument"
+        elif gpus:
+            yield gpus[0], ""
+        for device in [device for device in asked if device not in ("cpu", *gpus)]:
+            yield device, f"{workload.name} takes no `device` argument"
         return
     declared = workload.devices
     named = [device for device in declared or () if device != "gpu"]

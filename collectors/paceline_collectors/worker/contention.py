@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 
 from .protocol import Timing
 
@@ -50,3 +51,28 @@ def watched(measure: Callable[[], float], elapsed: Callable[[], float]) -> Timin
     if is_alone and own_waiting < _STARVED * seconds:
         return Timing(seconds - own_waiting, disturbed=False)
     return Timing(seconds, own_waiting + helpers_waiting > _NEGLIGIBLE * seconds)
+
+
+def less_queueing(
+    measure: Callable[[], float], elapsed: Callable[[], float]
+) -> tuple[float, float]:
+    """The seconds of one call, and the same less this thread's wait for a CPU, which is no stall
+    of the step's. Cheap enough to surround every call."""
+    before, start = _queued(), elapsed()
+    seconds = measure()
+    real, queued = elapsed() - start, _queued() - before
+    is_real = abs(real - seconds) <= _OTHER_CLOCK * real
+    return seconds, seconds - queued if is_real and queued < seconds else seconds
+
+
+@cache
+def _own_statistics() -> int | None:
+    try:
+        return os.open("/proc/thread-self/schedstat", os.O_RDONLY)
+    except OSError:
+        return None
+
+
+def _queued() -> float:
+    file = _own_statistics()
+    return 0 if file is None else int(os.pread(file, 128, 0).split()[1]) / 1e9

@@ -28,6 +28,10 @@ class InapplicableError(Exception):
     """The commit has nothing for this case to measure."""
 
 
+def is_skip(error: BaseException) -> bool:
+    return hasattr(type(error), "paceline_skip")
+
+
 class Loader:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings

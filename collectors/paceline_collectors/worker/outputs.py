@@ -3,7 +3,6 @@
 import math
 import zlib
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Future
 from itertools import islice
 from typing import Any
 
@@ -22,8 +21,6 @@ def digest(output: Any) -> Digest:
 
 
 def _parts(value: Any, depth: int) -> Iterator[list[float]]:
-    if isinstance(value, Future):
-        value = value.result()
     if hasattr(value, "requires_grad"):  # torch
         value = value.detach().cpu().double()
     if isinstance(value, int | float):

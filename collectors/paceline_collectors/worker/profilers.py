@@ -1,16 +1,20 @@
 """Per-operator times of a step. Each profiler gives seconds and calls per step, by name."""
 
 import cProfile
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 from ..backends import Backend
-from .protocol import Operators, Profiler
+from .protocol import Operators, Pass, Profile, Profiler
 
 Run = Callable[[], object]
+# These take as long as the host's memory does, so they are no part of the device time.
+_HOST_COPIES = ("Memcpy HtoD", "Memcpy DtoH", "Memcpy M2D", "Memcpy D2M")
 
 
 class HostOnlyError(Exception):
@@ -18,30 +22,33 @@ class HostOnlyError(Exception):
 
 
 class Recorder:
-    """Profiles the case that is set up after it was made."""
-
-    def __init__(self, kind: Profiler, backend: Backend) -> None:
-        self._kind = kind
-        self._passes: list[Operators] = []
+    def __init__(self) -> None:
+        self._passes: list[Pass] = []
         self._steps = 1  # the case's first call
-        self._traces = backend.trace_onnx() if kind is Profiler.ONNX_RUNTIME else None
+        self._traces: Callable[[], list[dict[str, Any]]] | None = None
 
-    def record(self, run: Run, steps: int) -> None:
-        self._steps += steps
-        if self._traces:
-            for _ in range(steps):
+    def trace_onnx(self, backend: Backend) -> None:
+        """For the case that is set up next."""
+        self._traces = backend.trace_onnx()
+
+    def record(self, run: Run, request: Profile) -> None:
+        self._steps += request.steps
+        if request.profiler is Profiler.ONNX_RUNTIME:
+            for _ in range(request.steps):
                 run()
-        elif self._kind is Profiler.TORCH:
-            self._passes.append(torch_operators(run, steps))
+        elif request.profiler is Profiler.TORCH:
+            self._passes.append(
+                torch_pass(run, request.steps, with_operators=request.with_operators)
+            )
         else:
-            self._passes.append(python(run, steps))
+            self._passes.append(Pass(python(run, request.steps)))
 
-    def passes(self) -> list[Operators] | None:
+    def passes(self) -> list[Pass] | None:
         """None where the backend has only host time."""
         if not self._traces:
             return self._passes
         try:
-            return [onnx_operators(self._traces(), self._steps)]
+            return [onnx_pass(self._traces(), self._steps)]
         except HostOnlyError:
             return None
 
@@ -62,29 +69,57 @@ def python(run: Run, steps: int) -> Operators:
     return found
 
 
-def torch_operators(run: Run, steps: int) -> Operators:
+def torch_pass(run: Run, steps: int, *, with_operators: bool = True) -> Pass:
     """On a GPU, the kernels' own time."""
     import torch
 
-    device = next((gpu for gpu in ("cuda", "xpu") if getattr(torch, gpu).is_initialized()), "cpu")
-    kinds = torch.profiler.ProfilerActivity
-    with torch.profiler.profile(activities={kinds.CPU, getattr(kinds, device.upper())}) as profiler:
+    device = next((gpu for gpu in ("cuda", "xpu") if getattr(torch, gpu).is_initialized()), None)
+    # torch.profiler's engine, without the seconds that it spends importing the compiler.
+    recording = torch.autograd.profiler.profile(
+        use_device=device, use_kineto=True, use_cpu=with_operators or not device
+    )
+    with recording as profiler:
         for _ in range(steps):
             run()
-    found, kernels = {}, 0.0
-    for event in profiler.key_averages():
-        micros = event.self_cpu_time_total if device == "cpu" else event.self_device_time_total
-        if event.device_type != torch.autograd.DeviceType.CPU:
-            kernels += micros / 1e6 / steps
-        elif micros:
-            found[event.key] = micros / 1e6 / steps, event.count / steps
-    # Kernels that no torch operator launched, such as an extension's.
-    if (others := kernels - sum(seconds for seconds, _ in found.values())) > 0.01 * kernels > 0:
-        found["other kernels"] = others, 1
-    return found
+    if device:
+        return kernels_pass(profiler.kineto_results.events(), torch.autograd.DeviceType.CPU, steps)
+    found = {
+        event.key: (event.self_cpu_time_total / 1e6 / steps, event.count / steps)
+        for event in profiler.key_averages()
+        if event.self_cpu_time_total and not event.is_user_annotation
+    }
+    return Pass(found)
 
 
-def onnx_operators(events: Iterable[dict[str, Any]], steps: int) -> Operators:
+def kernels_pass(events: Iterable[Any], host: object, steps: int) -> Pass:
+    """From Kineto's events. A kernel goes by its ATen operator, or else by its own name."""
+    launchers, kernels = {}, []
+    for event in events:
+        if event.is_user_annotation():  # on the device too, where it spans the real kernels
+            continue
+        if event.device_type() != host:
+            kernels.append((event.name(), event.linked_correlation_id(), event.duration_ns() / 1e9))
+        elif not event.linked_correlation_id() and event.name().startswith("aten::"):
+            launchers[event.correlation_id()] = event.name()
+    seconds, calls = defaultdict[str, float](float), defaultdict[str, set[int]](set)
+    for number, (kernel, launcher, duration) in enumerate(kernels):
+        name = launchers.get(launcher) or _kernel_name(kernel)
+        seconds[name] += duration
+        calls[name].add(launcher if launcher in launchers else -number)
+    own = [duration for kernel, _, duration in kernels if not kernel.startswith(_HOST_COPIES)]
+    operators = {name: (total / steps, len(calls[name]) / steps) for name, total in seconds.items()}
+    # With no kernel at all, the profiler may just as well have been refused the device.
+    return Pass(operators, sum(own) / steps, len(own) / steps) if own else Pass(operators)
+
+
+@cache
+def _kernel_name(signature: str) -> str:
+    """`scale` for `void scale<float>(float*, int)`."""
+    plain = signature.removeprefix("void ").replace("(anonymous namespace)::", "")
+    return re.split(r"[<(]", plain)[0].strip() or signature
+
+
+def onnx_pass(events: Iterable[dict[str, Any]], steps: int) -> Pass:
     """From ONNX Runtime's trace. Work on a GPU counts only by the GPU's own timestamps."""
     on_cpu: dict[tuple[str, str], list[float]] = defaultdict(list)
     on_gpu: dict[tuple[str, str], list[float]] = defaultdict(list)
@@ -110,4 +145,6 @@ def onnx_operators(events: Iterable[dict[str, Any]], steps: int) -> Operators:
         seconds, calls = found.get(operator, (0, 0))
         share = len(totals) / steps
         found[operator] = seconds + median(totals) * share / 1e6, calls + len(micros) / steps
-    return found
+    if not on_gpu:
+        return Pass(found)
+    return Pass(found, sum(s for s, _ in found.values()), sum(c for _, c in found.values()))

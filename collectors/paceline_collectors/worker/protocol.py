@@ -1,16 +1,12 @@
-"""What the harness asks a worker, and what it answers.
+"""What the harness asks a worker. Each reply has the return type of its request's `answer`."""
 
-Requests are pickled. Replies come from a process that runs the measured code, so they are JSON,
-which the harness checks against the return type of the request's `answer`.
-"""
-
-import pickle
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import IO, TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from .redirect import Redirect
 from .sampling import Effort
+from .startup.imports import Imports
+from .startup.redirect import Redirect
 
 if TYPE_CHECKING:
     from .session import Session
@@ -89,6 +85,7 @@ class Listing:
     # Also those with no case on the devices that were asked for.
     workloads: list[str]
     cases: list[Declared]
+    imports: Imports
 
 
 @dataclass(frozen=True)
@@ -100,9 +97,59 @@ class Device:
 
 
 @dataclass(frozen=True)
+class Scored:
+    """One of a step's own metrics."""
+
+    value: float
+    better: str
+    unit: str
+
+
+@dataclass(frozen=True)
+class Started:
+    # Seconds.
+    set_up: float
+    first_call: float
+    host_memory: int
+    # The planned one, or the GPU that a step with no `device` turned out to use.
+    device: str
+    scores: dict[str, Scored]
+    imports: Imports
+
+
+@dataclass(frozen=True)
+class Warm:
+    # Those that fill a sample, and the seconds that one takes with its reset.
+    calls: int
+    cost: float
+    # The seconds after which the step got no faster.
+    settled: float
+    is_single_threaded: bool
+
+
+@dataclass(frozen=True)
 class Samples:
     seconds: list[float]
+    warm: Warm
+
+
+@dataclass(frozen=True)
+class Tail:
+    """Seconds, of a stretch of calls that were timed one by one."""
+
+    median: float
+    mean: float
+    p99: float
     calls: int
+
+
+@dataclass(frozen=True)
+class Pass:
+    """Per step. On a GPU, its kernels' own seconds and their number."""
+
+    operators: Operators
+    device_time: float | None = None
+    launches: float | None = None
 
 
 @dataclass(frozen=True)
@@ -132,6 +179,9 @@ class Report:
     notes: dict[str, str]
     output: Digest
     check: Checked | None
+    # Seconds, for a step that streams.
+    first_item: float | None
+    item_p99: float | None
     # The harness fills this in.
     packages: dict[str, str] = field(default_factory=dict)
 
@@ -160,23 +210,23 @@ class Probe(Request[Device]):
 
 
 @dataclass(frozen=True)
-class Start(Request[int]):
-    """Set a case up and make its first call. The reply is the host memory that this took."""
+class Start(Request[Started]):
+    """Set a case up and make its first call."""
 
     address: Address
-    profiler: Profiler | None = None
+    with_scores: bool = False
+    # ONNX Runtime can profile only the sessions that were made for it.
+    trace_onnx: bool = False
 
-    def answer(self, session: "Session") -> int:
-        return session.start(self.address, self.profiler)
+    def answer(self, session: "Session") -> Started:
+        return session.start(self)
 
 
 @dataclass(frozen=True)
-class WarmUp(Request[int]):
-    """The reply is the calls that fill a sample."""
-
+class WarmUp(Request[Warm]):
     effort: Effort
 
-    def answer(self, session: "Session") -> int:
+    def answer(self, session: "Session") -> Warm:
         return session.warm_up(self.effort)
 
 
@@ -191,6 +241,16 @@ class Measure(Request[Samples]):
 
 
 @dataclass(frozen=True)
+class Pin(Request[None]):
+    """Make the calls on this core, until `Finish`."""
+
+    core: int
+
+    def answer(self, session: "Session") -> None:
+        session.pin(self.core)
+
+
+@dataclass(frozen=True)
 class TakeTurn(Request[Timing]):
     calls: int
 
@@ -199,18 +259,30 @@ class TakeTurn(Request[Timing]):
 
 
 @dataclass(frozen=True)
-class Profile(Request[None]):
-    steps: int
+class Scan(Request[Tail]):
+    """Go on until this many calls in a row have been timed one by one."""
 
-    def answer(self, session: "Session") -> None:
-        session.profile(self.steps)
+    calls: int
+
+    def answer(self, session: "Session") -> Tail:
+        return session.scan(self.calls)
 
 
 @dataclass(frozen=True)
-class Profiles(Request[list[Operators] | None]):
-    """One per `Profile`, or None where the backend has only host time."""
+class Profile(Request[None]):
+    profiler: Profiler
+    steps: int
+    with_operators: bool = True
 
-    def answer(self, session: "Session") -> list[Operators] | None:
+    def answer(self, session: "Session") -> None:
+        session.profile(self)
+
+
+@dataclass(frozen=True)
+class Profiles(Request[list[Pass] | None]):
+    """Those since the last time, or None where the backend has only host time."""
+
+    def answer(self, session: "Session") -> list[Pass] | None:
         return session.profiles()
 
 
@@ -226,16 +298,3 @@ class Finish(Request[Report]):
 class Close(Request[None]):
     def answer(self, session: "Session") -> None:
         session.close()
-
-
-class _Unpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        """A worker has this package under another name than the harness."""
-        package, _, inner = module.partition(".")
-        if package == "paceline_collectors":
-            module = f"{__name__.partition('.')[0]}.{inner}"
-        return super().find_class(module, name)
-
-
-def read(stream: IO[bytes]) -> Any:
-    return _Unpickler(stream).load()

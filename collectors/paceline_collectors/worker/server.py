@@ -1,8 +1,8 @@
 """Answers the harness's requests."""
 
 import faulthandler
-import json
 import os
+import socket
 import sys
 import traceback
 from contextlib import suppress
@@ -11,9 +11,11 @@ from pathlib import Path
 from ..backends import UnavailableError
 from ..errors import InputError
 from . import protocol
-from .loading import InapplicableError
+from .loading import InapplicableError, is_skip
 from .protocol import Outcome, Request, Settings
 from .session import Session
+from .startup import parent, wire
+from .startup.parent import Inheritance, Preload
 
 # The innermost frames say where it went wrong.
 _FRAMES = 5
@@ -47,35 +49,45 @@ def _reply(request: Request[object], session: Session) -> tuple[Outcome, object]
     except InapplicableError as error:
         return Outcome.INAPPLICABLE, str(error)
     except (Exception, SystemExit) as error:
-        return Outcome.FAILED, _explain(error)
+        return (
+            (Outcome.INAPPLICABLE, str(error))
+            if is_skip(error)
+            else (Outcome.FAILED, _explain(error))
+        )
 
 
-def enter(settings: Settings) -> None:
+def _enter(settings: Settings, inheritance: Inheritance) -> None:
     """Become a process of the snapshot."""
     os.chdir(settings.folder)
     os.environ.update(settings.variables)
     sys.executable = settings.python
     redirect = settings.redirect
-    redirect.enter()
+    redirect.enter(inheritance.modules)
     beside = [str(Path(file).parent) for file, _ in settings.files.values()]
     first = filter(None, [redirect.installed, *redirect.roots])
     sys.path[:] = dict.fromkeys([*first, *sys.path, *beside])
+    with suppress(OSError):  # when memory runs out, the kernel should pick the worker
+        Path("/proc/self/oom_score_adj").write_text("1000")
 
 
 def serve() -> None:
-    # Workloads may print and read; the requests get pipes of their own.
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
+    # Workloads may print and read, so the socket moves off standard input.
+    link, inheritance = socket.socket(fileno=os.dup(0)), Inheritance()
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
     faulthandler.enable(all_threads=False)
-    with suppress(OSError):  # when memory runs out, the kernel should pick the worker
-        Path("/proc/self/oom_score_adj").write_text("1000")
-    settings: Settings = protocol.read(requests)
-    enter(settings)
-    session = Session(settings)
-    while requests.peek(1):
-        request = protocol.read(requests)
+    # The first message makes it a worker, or a parent. A parent's children start over here.
+    while isinstance(first := wire.receive_request(link)[0], Preload):
+        if (child := parent.serve(link, first, inheritance)) is None:
+            return
+        link.close()
+        link = socket.socket(fileno=child)
+        link.set_inheritable(False)
+    if first is None:
+        return
+    _enter(first, inheritance)
+    session = Session(first, inheritance.unmapped)
+    while request := wire.receive_request(link)[0]:
         outcome, value = _reply(request, session)
         if isinstance(request, protocol.Start | protocol.Finish):
-            settings.redirect.report()
-        print(json.dumps([outcome, value], default=vars), file=replies, flush=True)
+            first.redirect.report()
+        wire.send_reply(link, outcome, value)

@@ -7,51 +7,74 @@ import platform
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from statistics import fmean, median
+from typing import TYPE_CHECKING, Any
 
 from .. import backends
-from . import cases, contention, outputs, sampling, stopwatch
-from .checks import run_check
-from .loading import Loader
+from ..api import Step, Workload
+from . import cases, contention, cores, outputs, sampling, stopwatch
+from .checks import run_check, scores_of
+from .completion import Completer
+from .loading import InapplicableError, Loader
 from .protocol import (
     Address,
     Device,
     Listing,
-    Operators,
-    Profiler,
+    Pass,
+    Profile,
     Report,
     Samples,
+    Scored,
     Settings,
+    Start,
+    Started,
+    Tail,
     Timing,
+    Warm,
 )
-from .redirect import Redirect
+from .sampling import Lap
+from .startup.imports import Watcher
+from .startup.redirect import Redirect
+
+if TYPE_CHECKING:
+    from .profilers import Recorder
 
 # Recorded when a workload has loaded them, so that an upgrade shows as a step's cause.
 _LIBRARIES = (
     *("numpy", "scipy", "numba", "torch", "torchvision", "torchaudio", "triton"),
     *("transformers", "onnxruntime", "jax", "tensorflow", "cupy", "mlx"),
 )
+# Seconds. From here on, a turn times its calls one by one without changing what they take.
+_TIMED_SINGLY = 5e-5
 
 
 class Session:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._loader = Loader(settings)
+    def __init__(self, settings: Settings, unmapped: int = 0) -> None:
+        """`unmapped` is the resident memory that being forked has spared this process."""
+        self._settings, self._unmapped = settings, unmapped
+        self._loader, self._watcher = Loader(settings), Watcher(settings.redirect)
         self._backends: dict[tuple[str, str], backends.Backend] = {}
+        # Seconds that loading took, other than in imports. Every case of the process needs it.
+        self._loading = 0.0
         self._backend: backends.Backend
-        self._step: Any = None
-        self._run: Callable[[], Any] | None = None
-        self._wait: stopwatch.Wait
+        self._step: Step | None = None
+        self._recorder: Recorder | None = None
+        self._unpin: Callable[[], None] = lambda: None
+        # The seconds of the latest calls in a row that were timed one by one.
+        self._calls: list[float] = []
 
     def _open(self, runtime: str, device: str) -> backends.Backend:
         if (runtime, device) not in self._backends:
+            settings = self._settings
             context = backends.Context(
-                self._settings.threads,
-                Path(self._settings.cache),
-                Path(self._settings.root),
-                self._settings.redirect.counterpart,
-                self._settings.onnxruntime_web,
+                settings.threads,
+                Path(settings.cache),
+                Path(settings.root),
+                settings.redirect.counterpart,
+                settings.onnxruntime_web,
+                self._unmapped,
             )
             self._backends[runtime, device] = backends.open_backend(runtime, device, context)
         return self._backends[runtime, device]
@@ -67,82 +90,169 @@ class Session:
             backend.close()
 
     def cases(self, source: str, devices: tuple[str, ...]) -> Listing:
-        workloads = self._loader.workloads(source)
+        with self._watcher.watching():
+            workloads = self._loader.workloads(source)
         declared = list(cases.describe(source, workloads, devices, self._settings))
-        return Listing([str(workload.name) for workload in workloads], declared)
+        return Listing([str(w.name) for w in workloads], declared, self._watcher.imports())
 
-    def start(self, address: Address, profiler: Profiler | None = None) -> int:
-        if profiler:  # first, since a workload's file may make its sessions as it loads
-            from .profilers import Recorder
-
-            self._recorder = Recorder(profiler, self._open(address.runtime, address.device))
-        workload, values = cases.find(
-            address, self._loader.workloads(address.source), self._settings
-        )
-        self._backend = backend = self._open(address.runtime, address.device)
-        if self._step is not None:
-            self._step = self._run = None
-            gc.unfreeze()
-            gc.collect()
-        backend.begin()
-        given = {"device": address.device, "backend": backend}
-        wanted = {key: given[key] for key in cases.arguments_of(workload) & given.keys()}
+    def start(self, request: Start) -> Started:
+        address = request.address
+        self._forget_case()
+        with self._watcher.watching():
+            if request.trace_onnx:  # first, since a workload's file may make sessions as it loads
+                self._profiling().trace_onnx(self._open(address.runtime, address.device))
+            allocations = backends.torch_allocations()
+            workload, values = cases.find(address, self._load(address.source), self._settings)
+            self._backend = self._open(address.runtime, address.device)
+            for backend in self._backends.values():
+                backend.begin()
+            self._backend.claim()
+            completer = Completer()
+            self._step, set_up = self._set_up(address, workload, values, completer)
+        imports = self._watcher.imports()
+        self._adopt_gpu(address, allocations)
+        self._backend.reset_peak_memory()
+        self.stopwatch = self._backend.stopwatch(self._step.run, self._step.reset, completer)
         with self._loader.excusing(address.source, workload):
-            self._step = workload.set_up(**{**wanted, **values})
-        if not callable(self._step):
-            raise TypeError(
-                f"{address.name} must return the step to time, not {type(self._step).__name__}"
-            )
-        self._run = self._step.run if _is_step(self._step) else self._step
-        backend.reset_peak_memory()
-        with self._loader.excusing(address.source, workload):
-            output = self._run()
-        if inspect.iscoroutine(output) or inspect.isgenerator(output):
-            raise TypeError("the step returned a coroutine or generator without running it")
-        self._wait = stopwatch.waiter(output, backend.synchronizer())
-        self._wait.until_done(output)
+            output, first_call = self.stopwatch.output()
+        self._adopt_gpu(address, allocations)
+        # Of the first call: a step with state has then been through the same on every commit.
+        self._peak = self._backend.peak_memory()
+        self._output = outputs.digest(output)
+        scores = self._scores(output) if request.with_scores else {}
+        del output
+        host_memory = backends.Backend.peak_memory(self._backend)
+        self._backend.reset_peak_memory()
         # Collections during the samples then walk only what the step itself made.
         gc.freeze()
-        # Of the first call: a step with state has then been through the same on every commit.
-        self._output = outputs.digest(output)
-        return backends.Backend.peak_memory(backend)
+        return Started(set_up, first_call, host_memory, self._backend.device, scores, imports)
 
-    def warm_up(self, effort: sampling.Effort) -> int:
-        return sampling.warm_up(self.time, effort)
+    def _forget_case(self) -> None:
+        if self._step is not None:
+            self._step = None
+            vars(self).pop("stopwatch", None)
+            gc.unfreeze()
+            gc.collect()
 
-    def turn(self, calls: int) -> Timing:
-        return contention.watched(lambda: self.time(calls), time.perf_counter)
+    def _load(self, source: str) -> list[Workload]:
+        start, imports = time.perf_counter(), self._watcher.seconds
+        workloads = self._loader.workloads(source)
+        self._loading += time.perf_counter() - start - (self._watcher.seconds - imports)
+        return workloads
 
-    def profile(self, steps: int) -> None:
-        self._recorder.record(lambda: self.time(1), steps)
+    def _set_up(
+        self, address: Address, workload: Workload, values: dict[str, Any], completer: Completer
+    ) -> tuple[Step, float]:
+        """The step, and the seconds that it would take a process of its own to get there."""
+        given = {"device": address.device, "backend": self._backend}
+        wanted = {key: given[key] for key in cases.arguments_of(workload) & given.keys()}
+        start, imports = stopwatch.clock(), self._watcher.seconds
+        try:
+            with self._loader.excusing(address.source, workload):
+                step = workload.set_up(**{**wanted, **values})
+                if inspect.iscoroutine(step):
+                    step = completer.awaited(step)
+        except NotImplementedError as error:
+            raise InapplicableError(str(error) or "set-up raised NotImplementedError") from None
+        if not callable(step):
+            raise TypeError(
+                f"{address.name} must return the step to time, not {type(step).__name__}"
+            )
+        if synchronize := self._backend.synchronizer():
+            synchronize()
+        own = max(0, stopwatch.clock() - start - (self._watcher.seconds - imports))
+        return _as_step(step), own + self._loading + self._watcher.seconds
 
-    def profiles(self) -> list[Operators] | None:
-        return self._recorder.passes()
+    def _adopt_gpu(self, address: Address, before: dict[str, int]) -> None:
+        """A step with no `device` belongs to the GPU that it uses."""
+        if not self._backend.device and address.runtime in ("", "torch"):
+            now = backends.torch_allocations()
+            if used := [device for device, count in now.items() if count > before.get(device, 0)]:
+                self._backend = self._open("torch", used[0])
 
-    def time(self, calls: int) -> float:
-        assert self._run
-        return self._backend.time(self._run, self._wait, calls)
+    def _scores(self, output: Any) -> dict[str, Scored]:
+        assert self._step
+        return scores_of(self._step.metrics(output)) if self._step.metrics else {}
+
+    def warm_up(self, effort: sampling.Effort) -> Warm:
+        was_alone = cores.single_threaded_since()
+        self._cost, settled = sampling.warm_up(self.stopwatch.time, effort)
+        calls = sampling.calls_to_fill(effort.sample_seconds, self._cost)
+        warm = Warm(calls, self._cost, settled, was_alone())
+        self.stopwatch.find_devices()
+        for record in (self._calls, self.stopwatch.first_items, self.stopwatch.gaps):
+            record.clear()
+        return warm
 
     def measure(self, effort: sampling.Effort) -> Samples:
-        calls = self.warm_up(effort)
-        return Samples(sampling.take_samples(self.time, calls, effort), calls)
+        warm = self.warm_up(effort)
+        timer = self.stopwatch.time if warm.calls > 1 else self._time_singly
+        return Samples(sampling.take_samples(timer, warm.calls, effort), warm)
+
+    def _time_singly(self, calls: int) -> Lap:
+        total, stopwatch = 0.0, self.stopwatch
+        for _ in range(calls):
+            seconds, own = contention.less_queueing(
+                lambda: stopwatch.time(1).seconds, time.perf_counter
+            )
+            self._calls.append(own)
+            total += seconds
+        return Lap(total, total)
+
+    def pin(self, core: int) -> None:
+        self._unpin = cores.pin(core)
+
+    def turn(self, calls: int) -> Timing:
+        timer = self._time_singly
+        if self._cost < _TIMED_SINGLY:
+            timer = self.stopwatch.time
+            timer(1)  # the other side has had the caches, and the GPU
+        return contention.watched(lambda: timer(calls).seconds, time.perf_counter)
+
+    def scan(self, calls: int) -> Tail:
+        self._time_singly(max(1, calls) - len(self._calls))
+        seconds = self._calls
+        return Tail(median(seconds), fmean(seconds), sampling.p99(seconds), len(seconds))
+
+    def _profiling(self) -> "Recorder":
+        from .profilers import Recorder
+
+        self._recorder = self._recorder or Recorder()
+        return self._recorder
+
+    def profile(self, request: Profile) -> None:
+        self._profiling().record(lambda: self.stopwatch.time(1), request)
+
+    def profiles(self) -> list[Pass] | None:
+        recorder, self._recorder = self._profiling(), None
+        return recorder.passes()
 
     def finish(self, *, check: bool) -> Report:
-        assert self._run
-        self._backend.verify(self._run)
-        memory, checked = self._backend.peak_memory(), None
+        assert self._step
+        self._unpin()
+        firsts, gaps = self.stopwatch.first_items, self.stopwatch.gaps
+        first_item, item_p99 = (
+            median(firsts) if firsts else None,
+            sampling.p99(gaps) if gaps else None,
+        )
+        memory, checked = max(self._peak, self._backend.peak_memory()), None
+        self._backend.verify(self.stopwatch.output, memory)
         environment = _versions(self._settings.redirect) | self._backend.environment()
-        notes = dict(self._step.notes) if _is_step(self._step) else {}
-        if check and _is_step(self._step) and self._step.check:
-            output = self._run()
-            self._wait.until_done(output)
-            checked = run_check(self._step.check, output)
-        return Report(memory, environment, dict(os.environ), notes, self._output, checked)
+        if check and self._step.check:
+            checked = run_check(self._step.check, self.stopwatch.output()[0])
+        notes, variables = dict(self._step.notes), dict(os.environ)
+        return Report(
+            memory, environment, variables, notes, self._output, checked, first_item, item_p99
+        )
 
 
-def _is_step(step: Any) -> bool:
+def _as_step(step: Any) -> Step:
     # By name: the workload file may have imported another copy of the class.
-    return type(step).__name__ == "Step" and hasattr(step, "notes")
+    return (
+        Step(**{f.name: getattr(step, f.name) for f in fields(step)})
+        if type(step).__name__ == "Step" and hasattr(step, "notes")
+        else Step(step)
+    )
 
 
 def _versions(redirect: Redirect) -> dict[str, str]:

@@ -1,49 +1,119 @@
 """The timed loop."""
 
+import inspect
 import time
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import Future
-from itertools import repeat
-from typing import Any, NamedTuple
+from itertools import pairwise, repeat
+from typing import Any
+
+from .completion import Completer, is_done
+from .sampling import Lap
 
 clock = time.perf_counter
 
-
-class Wait(NamedTuple):
-    """Given a step's output, `until_done` returns once its work is over."""
-
-    until_done: Callable[[Any], object]
-    # Waiting after every call keeps a step's time independent of the calls in a sample.
-    every_call: bool = True
+# What waits for a device's queued work, if there is a device.
+Synchronize = Callable[[], object] | None
+# Arrivals that are remembered: plenty for a 99th percentile.
+_REMEMBERED = 20_000
 
 
-def waiter(output: Any, synchronize: Callable[[], object] | None) -> Wait:
-    """How to wait for a step that returns outputs like this one."""
-    if isinstance(output, Future):
-        return Wait(lambda future: future.result())
-    if _is_jax(output):
-        return Wait(lambda array: array.block_until_ready())
-    if isinstance(output, tuple | list) and any(map(_is_jax, output[:8])):
-        return Wait(lambda arrays: [array.block_until_ready() for array in filter(_is_jax, arrays)])
-    if synchronize is None:
-        return Wait(lambda _: None, every_call=False)
-    # A step that copies its result to the host has waited; asking again takes microseconds.
-    on_host = str(getattr(output, "device", "")) == "cpu"
-    return Wait(lambda _: synchronize(), every_call=not on_host)
+class Stopwatch:
+    def __init__(
+        self,
+        step: Callable[[], Any],
+        reset: Callable[[], Any] | None,
+        synchronizer: Callable[[], Synchronize],
+        completer: Completer,
+    ) -> None:
+        self.step, self._reset, self._completer = step, reset, completer
+        self._synchronizer, self._synchronize = synchronizer, synchronizer()
+        # The type of the outputs, if they need no waiting for.
+        self._plain: type | None = None
+        # A step that copies its result to the host has waited; asking again takes microseconds.
+        self._has_waited = False
+        # Seconds to each stream's first item, and from item to item.
+        self.first_items = deque[float](maxlen=_REMEMBERED)
+        self.gaps = deque[float](maxlen=_REMEMBERED)
 
+    def find_devices(self) -> None:
+        """The step may have started to use another."""
+        self._synchronize = self._synchronizer()
 
-def _is_jax(value: Any) -> bool:
-    return hasattr(value, "block_until_ready")
+    def output(self) -> tuple[Any, float]:
+        """One call's finished output, and its seconds."""
 
+        async def call() -> tuple[Any, float]:
+            await self._prepare()
+            start = clock()
+            returned = self.step()
+            self._plain = type(returned) if is_done(returned) else None
+            output = await self._completer.complete(returned)
+            self.find_devices()
+            if self._synchronize:
+                self._synchronize()
+            return output, clock() - start
 
-def time_calls(step: Callable[[], Any], wait: Wait, calls: int) -> float:
-    until_done = wait.until_done
-    start = clock()
-    if wait.every_call:
-        for _ in repeat(None, calls):
-            until_done(step())
-    else:
-        for _ in repeat(None, calls):
-            step()
-        until_done(None)
-    return clock() - start
+        output, seconds = self._completer.run(call())
+        on_host = str(getattr(output, "device", "")) == "cpu"
+        self._has_waited = on_host and not getattr(self._synchronize, "is_several", False)
+        return output, seconds
+
+    def time(self, calls: int) -> Lap:
+        if self._reset or not self._plain:
+            return self._completer.run(self._time_each(calls))
+        step, synchronize = self.step, self._synchronize
+        start = clock()
+        # Waiting after every call keeps a step's time independent of the calls in a sample.
+        if synchronize and not self._has_waited:
+            for _ in repeat(None, calls - 1):
+                step()
+                synchronize()
+        else:
+            for _ in repeat(None, calls - 1):
+                step()
+        last = step()
+        if type(last) is not self._plain and not is_done(last):  # it has turned lazy
+            self._plain = None
+            self._completer.run(self._completer.complete(last, keep=False))
+            return self.time(calls)
+        if synchronize:
+            synchronize()
+        del last
+        seconds = clock() - start
+        return Lap(seconds, seconds)
+
+    async def _prepare(self) -> None:
+        if self._reset:
+            if inspect.isawaitable(pending := self._reset()):
+                await self._completer.complete(pending)
+            if self._synchronize:
+                self._synchronize()
+
+    async def _time_each(self, calls: int) -> Lap:
+        began, seconds, synchronize = clock(), 0.0, self._synchronize
+        stamps: list[float] = []
+
+        def arrival() -> None:
+            if synchronize and not stamps:
+                synchronize()
+            stamps.append(clock())
+
+        for _ in range(calls):
+            await self._prepare()
+            start = clock()
+            output = self.step()
+            if type(output) is not self._plain:
+                await self._completer.complete(output, arrival, keep=False)
+            if synchronize:
+                synchronize()
+            del output
+            seconds += clock() - start
+            self.note_arrivals([stamp - start for stamp in stamps])
+            stamps.clear()
+        return Lap(seconds, clock() - began)
+
+    def note_arrivals(self, seconds: list[float]) -> None:
+        """Of one call's items, from its start."""
+        self.first_items.extend(seconds[:1])
+        self.gaps.extend(later - earlier for earlier, later in pairwise(seconds))

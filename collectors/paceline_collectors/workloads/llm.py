@@ -1,8 +1,12 @@
-"""Prefill and decode rates with a KV cache, measured as llama-bench does."""
+"""Prefill and decode rates with a KV cache, measured as llama-bench does.
+
+Each step yields the logits of every call, so it also gives the times to its first and next tokens.
+"""
 
 import copy
 import subprocess
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -58,20 +62,19 @@ def on_torch(backend: Backend, model: str, precision: str, phase: str, tokens: i
     loaded = language_model.load(_source(model, backend), precision, backend.device)
     keyword = language_model.cache_argument(loaded)
 
-    def step() -> Any:
+    def step() -> Iterator[Any]:
         cache = {keyword: transformers.DynamicCache(config=loaded.config)}
         with torch.inference_mode():
             for ids in calls:
                 output = loaded(ids.to(backend.device), use_cache=True, logits_to_keep=1, **cache)
-                logits = output.logits.cpu()
-        return logits
+                yield output.logits.cpu()
 
     def check(logits: Any) -> Agreement:
         reference = copy.deepcopy(loaded).to("cpu", torch.float32)
         reference.set_attn_implementation("eager")
         with torch.no_grad():
             wanted = reference(torch.cat(calls, 1), use_cache=False, logits_to_keep=1).logits
-        return agree(logits, wanted, _TOLERANCE[precision])
+        return agree(logits[-1], wanted, _TOLERANCE[precision])
 
     return Step(step, check)
 
@@ -83,12 +86,12 @@ def on_onnx(backend: Backend, model: str, precision: str, phase: str, tokens: in
     empty = _empty_cache(file)
     feeds = [_feed(ids, start) for start, ids in enumerate(calls)]
     carry = {name.replace("past", "present"): name for name in empty}
-    step = backend.session(file).step([feeds[0] | empty, *feeds[1:]], "logits", carry)
+    step = backend.session(file).stream([feeds[0] | empty, *feeds[1:]], "logits", carry)
 
     def check(logits: Any) -> Agreement:
         whole = _feed(np.concatenate(calls, axis=1), 0) | empty
         wanted = onnx_models.reference(file, whole, "logits", backend.context)
-        return agree(logits, wanted, _TOLERANCE[precision])
+        return agree(logits[-1], wanted, _TOLERANCE[precision])
 
     return Step(step, check)
 

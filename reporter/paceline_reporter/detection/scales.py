@@ -23,13 +23,21 @@ class Scales:
     gain: Array
 
     @classmethod
-    def of(cls, values: Array, signs: Array, smallest: Array) -> "Scales":
+    def of(
+        cls, values: Array, signs: Array, smallest: Array, *, is_coarse: bool = False
+    ) -> "Scales":
+        """A coarse series is taken to be as much noisier as its threshold is larger."""
         reference = np.zeros(len(values))
         for series in np.flatnonzero((values <= 0).any(axis=1)):
             sizes = np.abs(values[series][np.nan_to_num(values[series]) != 0])
             reference[series] = np.median(sizes) if len(sizes) else 1
         # The detector's floors suit the default threshold, so a finer one magnifies the series.
-        return cls(reference, signs * np.maximum(1, SMALLEST / smallest.clip(min=1e-4)))
+        gain = (
+            SMALLEST / np.log1p(smallest).clip(min=1e-4)
+            if is_coarse
+            else np.maximum(1, SMALLEST / smallest.clip(min=1e-4))
+        )
+        return cls(reference, signs * gain)
 
     def costs(self, values: Array) -> Array:
         linear = (self.reference > 0)[:, None]

@@ -1,6 +1,7 @@
 """A record that a regression is intended, and the regressions that it stands for."""
 
 import math
+import re
 from collections.abc import Iterable
 from datetime import datetime
 from typing import TYPE_CHECKING, Annotated
@@ -20,6 +21,11 @@ _GROWTH, _SLACK = 1.25, 0.01
 BROKEN = "broken"
 
 
+def current_name(stored: str) -> str:
+    """Format 1's acceptances and published findings have this other name for a case's memory."""
+    return re.sub(r" \(peak memory\)$", " / memory", stored)
+
+
 class Acceptance(msgspec.Struct, forbid_unknown_fields=True):
     """One file of `.paceline/accepted`."""
 
@@ -34,7 +40,11 @@ class Acceptance(msgspec.Struct, forbid_unknown_fields=True):
 
     def covers(self, name: str, share: float | None) -> bool:
         """`share` is None for a change with no size."""
-        sizes = [size for key, size in self.series.items() if key == name or matches(key, name)]
+        sizes = [
+            size
+            for key, size in self.series.items()
+            if key == name or matches(current_name(key), name)
+        ]
         if share is None:
             return BROKEN in sizes
         allowed = [abs(size) / 100 * _GROWTH + _SLACK for size in sizes if isinstance(size, float)]

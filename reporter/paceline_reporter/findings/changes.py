@@ -14,7 +14,7 @@ from ..history.track import Track
 from ..quantities import movement, percent, quantity, relative
 
 Kind = Literal["regression", "improvement"]
-What = Literal["step", "drift", "memory", "failure", "wrong output"]
+What = Literal["step", "drift", "failure", "wrong output"]
 State = Literal["open", "recovered", "accepted", "cleared"]
 WORKLOAD_CODE = "workload code"
 
@@ -50,11 +50,11 @@ class Change:
 
     @property
     def name(self) -> str:
-        return f"{self.series.name} (peak memory)" if self.what == "memory" else self.series.name
+        return self.series.name
 
     @property
     def unit(self) -> str:
-        return "B" if self.what == "memory" else self.series.unit
+        return self.series.unit
 
     @property
     def commit(self) -> Commit:

@@ -16,6 +16,7 @@ from paceline_collectors.results.format import Operator, Pair, Run, commit_phras
 
 from ..history.commits import short
 from ..quantities import counted, movement, percent, quantity, relative
+from . import caveats
 from .acceptance import Acceptance
 from .pair_values import pair_interval, pair_values
 
@@ -29,6 +30,8 @@ _ORDER = (
     "new",
     "skipped",
 )
+# As a share of the output's size. fp16 in place of fp32 stays below it.
+_GREATLY = 0.05
 _UNPAIRED = ("new", "skipped")
 _OPENINGS = {ExitCode.FINE: "No regression: ", ExitCode.NO_VERDICT: "No verdict: "}
 
@@ -37,6 +40,20 @@ _OPENINGS = {ExitCode.FINE: "No regression: ", ExitCode.NO_VERDICT: "No verdict:
 class Result:
     series: str
     pair: Pair
+    # The same, unless this is one of a case's metrics.
+    case_pair: Pair
+
+    @property
+    def is_shown(self) -> bool:
+        """A metric gets a row only if it has something of its own to say."""
+        is_news = self.pair.verdict != "unchanged" and not self.pair.is_echo
+        return self.pair is self.case_pair or is_news
+
+    @property
+    def label(self) -> str:
+        if self.is_wrong:
+            return "wrong output"
+        return f"{self.status}, other output" if self.pair.output_difference else self.status
 
     @property
     def accepted_because(self) -> str:
@@ -71,6 +88,7 @@ class Result:
         before, after = pair_values(self.pair)
         if (
             self.pair.verdict not in ("regression", "improvement")
+            or self.pair.is_echo
             or before is None
             or after is None
         ):
@@ -92,9 +110,10 @@ class Result:
             notes.append(
                 f"the output differs from the base's, by {pair.output_difference:g} of its size"
             )
-        if pair.verdict == "inconclusive" and pair.low and pair.high:
+        if pair.verdict == "inconclusive" and pair.low and pair.high and not pair.is_echo:
             reach = percent(math.sqrt(pair.high / pair.low) - 1, signed=False)
             notes.append(f"time ran out; changes under {reach} could not be resolved")
+        notes.append(caveats.cached_step(pair.head))
         if self.accepted_because:
             notes.append(f"accepted: {self.accepted_because}")
         if pair.profile and pair.profile.note:
@@ -102,10 +121,14 @@ class Result:
         return list(filter(None, notes))
 
 
+def _is_slower(pair: Pair) -> bool:
+    """Slower kernels count even where the host hides them."""
+    return (pair.ratio or 1) > 1 or pair.is_echo
+
+
 def operator_share(operator: Operator, pair: Pair) -> float:
     """How much of the change, among the operators that moved the same way, is this one's."""
-    sign = 1 if (pair.ratio or 1) > 1 else -1
-    operators = pair.profile.operators if pair.profile else []
+    sign, operators = 1 if _is_slower(pair) else -1, pair.profile.operators if pair.profile else []
     total = sum(max(0, sign * (each.after - each.before)) for each in operators)
     return max(0, sign * (operator.after - operator.before)) / total if total else 0
 
@@ -116,9 +139,7 @@ def operator_lines(pair: Pair) -> list[tuple[str, str]]:
     for op in pair.profile.operators if pair.profile else []:
         parts = [f"{quantity(op.before, 's')} to {quantity(op.after, 's')}"]
         if share := operator_share(op, pair):
-            parts.append(
-                f"{share:.0%} of the {'slowdown' if (pair.ratio or 1) > 1 else 'speed-up'}"
-            )
+            parts.append(f"{share:.0%} of the {'slowdown' if _is_slower(pair) else 'speed-up'}")
         if op.calls_before != op.calls_after:
             parts.append(f"{op.calls_before:g} to {op.calls_after:g} calls")
         lines.append((op.name, ", ".join(parts)))
@@ -131,12 +152,13 @@ def with_acceptances(run: Run, acceptances: Iterable[Acceptance]) -> Run:
     newest_first = list(acceptances)[::-1]
 
     def noted(pair: Pair) -> Pair:
-        result = Result(run.series_of(pair.head), pair)
+        result = Result(run.series_of(pair.head), pair, pair)
         # By the interval's near end: noise must not reopen what was accepted.
         near = min(pair_interval(pair) or [result.share or 0], key=abs)
         size = None if result.is_wrong else near
         reason = next((a.reason for a in newest_first if a.covers(result.series, size)), "")
-        return replace(pair, accepted=reason) if reason and pair.verdict == "regression" else pair
+        accepted = reason if reason and pair.verdict == "regression" else pair.accepted
+        return replace(pair, accepted=accepted, metrics=list(map(noted, pair.metrics)))
 
     return replace(run, paired=replace(run.paired, pairs=list(map(noted, run.paired.pairs))))
 
@@ -145,9 +167,13 @@ class Comparison:
     def __init__(self, run: Run) -> None:
         assert run.paired
         self.run, self.base = run, run.paired.base
-        results = [Result(run.series_of(pair.head), pair) for pair in run.paired.pairs]
+        # Every series, the cases' own first; and the rows of a table, worst first.
+        self.series = [Result(run.series_of(pair.head), pair, pair) for pair in run.paired.pairs]
+        self.series += [
+            Result(run.series_of(m.head), m, p) for p in run.paired.pairs for m in p.metrics
+        ]
         self.results = sorted(
-            results,
+            (result for result in self.series if result.is_shown),
             key=lambda r: (
                 _ORDER.index(r.status),
                 not r.is_wrong,
@@ -161,8 +187,13 @@ class Comparison:
 
     @property
     def exit_code(self) -> ExitCode:
-        if self.counts["failed"] or self.counts["skipped"] == len(self.results):
+        if self.counts["failed"] or not self.results:
             return ExitCode.FAILED
+        if self.counts["skipped"] == len(self.results):
+            is_meant = all(
+                r.pair.base.inapplicable or r.pair.head.inapplicable for r in self.results
+            )
+            return ExitCode.NO_VERDICT if is_meant else ExitCode.FAILED
         if self.counts["regression"]:
             return ExitCode.REGRESSION
         return ExitCode.NO_VERDICT if self.counts["inconclusive"] else ExitCode.FINE
@@ -182,8 +213,20 @@ class Comparison:
     @property
     def mean_ratio(self) -> float | None:
         """The geometric mean of head's cost over base's, for the cases that both ran."""
-        logs = [math.log(result.pair.ratio) for result in self.results if result.pair.ratio]
-        return math.exp(fmean(logs)) if logs else None
+        return math.exp(fmean(map(math.log, self._ratios))) if self._ratios else None
+
+    @cached_property
+    def _ratios(self) -> list[float]:
+        return [r.pair.ratio for r in self.results if r.pair.ratio and r.pair is r.case_pair]
+
+    @property
+    def other_outputs(self) -> int:
+        """The cases whose outputs differ by more than another precision would explain."""
+        return sum((result.pair.output_difference or 0) >= _GREATLY for result in self.results)
+
+    @property
+    def caveat(self) -> str:
+        return caveats.missed_stalls(result.pair.head for result in self.results)
 
     @property
     def status(self) -> str:
@@ -194,29 +237,33 @@ class Comparison:
             for status in _ORDER
             if (count := self.counts[status])
         ]
-        return _OPENINGS.get(self.exit_code, "") + (", ".join(parts) or "Nothing was compared")
+        line = _OPENINGS.get(self.exit_code, "") + (", ".join(parts) or "Nothing was compared")
+        if self.other_outputs:
+            line += f"; the output differs greatly in {counted(self.other_outputs, 'case')}"
+        return line
 
     @property
     def subject(self) -> str:
         head = commit_phrase(short(self.run.commit), dirty=self.run.dirty)
         machine = self.run.machine.label or self.run.machine.hardware()
         line = f"{head} against {short(self.base)}, on {machine}"
-        shared = sum(bool(result.pair.ratio) for result in self.results)
+        shared = len(self._ratios)
         if shared > 1 and self.mean_ratio:
             line += f"; mean cost {percent(self.mean_ratio - 1)} over {shared} shared cases"
         return line
 
     def as_json(self) -> dict[str, Any]:
         skipped = [result for result in self.results if result.status in _UNPAIRED]
+        cases = [r for r in self.results if r.pair is r.case_pair and r.status not in _UNPAIRED]
+        metrics = [result for result in self.series if result.pair is not result.case_pair]
         return {
             "status": self.status,
+            "caveat": self.caveat,
             "base": self.base,
             "head": self.run.commit,
             "dirty": self.run.dirty,
             "mean_ratio": self.mean_ratio,
-            "results": [
-                _result_json(result) for result in self.results if result.status not in _UNPAIRED
-            ],
+            "results": list(map(_result_json, cases + metrics)),
             "skipped": [
                 {"series": result.series, "reason": result.pair.note, "new": result.status == "new"}
                 for result in skipped
@@ -233,6 +280,7 @@ def _result_json(result: Result) -> dict[str, Any]:
     ]
     return {
         "series": result.series,
+        "metric": pair.head.metric or None,
         "verdict": pair.verdict,
         "before": before,
         "after": after,
@@ -240,6 +288,7 @@ def _result_json(result: Result) -> dict[str, Any]:
         "change": result.share,
         "interval": pair_interval(pair),
         "process_pairs": len(pair.head.samples),
+        "calls_in_a_row": pair.head.timings and pair.head.timings.calls,
         "accepted": bool(result.accepted_because),
         "output_difference": pair.output_difference,
         "notes": result.notes,

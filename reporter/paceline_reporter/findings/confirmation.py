@@ -2,13 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from paceline_collectors.results.format import Pair, Run
+from paceline_collectors.thresholds import Threshold
 
 from ..history.commits import Commit, Place
 from ..history.ordering import History
+from ..history.readings import Series
 from ..history.track import Track
 from .changes import WORKLOAD_CODE, Change
 from .pair_values import pair_interval, pair_values
@@ -40,7 +42,7 @@ def _evidence(history: History) -> dict[str, list[DecidedPair]]:
         base, head = history.log.known.get(run.paired.base), history.log.known.get(run.commit)
         if run.dirty or not base or not head or base.position is None or head.position is None:
             continue
-        for pair in run.paired.pairs:
+        for pair in run.paired.with_metrics():
             if pair.ratio is not None and pair.verdict != "inconclusive":
                 name = run.series_of(pair.head)
                 found[name].append(
@@ -50,17 +52,17 @@ def _evidence(history: History) -> dict[str, list[DecidedPair]]:
 
 
 def confirm(
-    changes: list[Change], history: History, smallest: Callable[[str], float]
+    changes: list[Change], history: History, thresholds: Mapping[Series, Threshold]
 ) -> list[Change]:
     evidence = _evidence(history)
-    timed = [change for change in changes if change.what in ("step", "drift")]
+    timed = [change for change in changes if not change.is_broken]
     for change in timed:
         if change.previous and change.span and change.series.name in evidence:
             same_machine = [
                 e for e in evidence[change.series.name] if e.run.machine == change.series.machine
             ]
             _weigh(change, change.span, same_machine)
-    return changes + list(_seen_only_in_pairs(timed, history, evidence, smallest))
+    return changes + list(_seen_only_in_pairs(timed, history, evidence, thresholds))
 
 
 def _weigh(change: Change, span: tuple[int, int], evidence: list[DecidedPair]) -> None:
@@ -101,7 +103,7 @@ def _seen_only_in_pairs(
     changes: list[Change],
     history: History,
     evidence: dict[str, list[DecidedPair]],
-    smallest: Callable[[str], float],
+    thresholds: Mapping[Series, Threshold],
 ) -> Iterator[Change]:
     """Regressions between two measured commits, in a series too short or noisy to show them."""
     known = defaultdict(list)
@@ -115,7 +117,10 @@ def _seen_only_in_pairs(
                 base, head = item.span
                 rows = track.row_of(item.base.id), track.row_of(item.head.id)
                 is_news = not any(first < head and base < last for first, last in known[series])
-                worth_it = _size(item.pair) >= math.log1p(smallest(series.name))
+                worth_it = (
+                    _size(item.pair) >= math.log1p(thresholds[series].share)
+                    and not item.pair.is_echo
+                )
                 if item.pair.verdict != "regression" or not is_news or not worth_it:
                     continue
                 if rows[0] is None or rows[1] is None or item.head.place != Place.LINE:

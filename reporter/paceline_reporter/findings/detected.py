@@ -1,9 +1,13 @@
 """From a track's numbers to its changes."""
 
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+
+from paceline_collectors.results.format import OwnMetric
+from paceline_collectors.thresholds import Threshold
 
 from ..arrays import Array
 from ..detection import hosts, steps
@@ -11,10 +15,9 @@ from ..detection.scales import Scales
 from ..history.readings import Series
 from ..history.track import Track
 from ..quantities import relative
-from .changes import Change, What
+from .changes import Change
+from .metrics import exact_changes, without_echoes
 
-# Peak memory moves in allocator-sized lumps, so it needs more to be flagged.
-_MEMORY_SHARE, _MEMORY_BYTES = 0.10, 8e6
 # A drift is flagged from this many times the smallest step: real series wander by one.
 _DRIFT_FACTOR = 2.5
 # Standard errors on each side of a 95% interval.
@@ -31,44 +34,53 @@ class Fitted:
 
 
 def detect(
-    track: Track, smallest: Callable[[str], float]
+    track: Track, thresholds: Mapping[Series, Threshold]
 ) -> tuple[list[Change], dict[Series, Fitted]]:
-    """`smallest` gives the least change worth a flag for a series' name."""
-    line = slice(track.on_line)
-    values, memory = (track.value[line] * track.factors).T.copy(), track.memory[line].T.copy()
+    values = (track.value[: track.on_line] * track.factors).T.copy()
     for column, remarks in track.remarks.items():  # a wrong output's time says nothing
-        wrong = [r for r, case in remarks.items() if case.is_wrong]
-        values[column, [row for row in wrong if row < track.on_line]] = np.nan
-    least = np.array([smallest(series.name) for series in track.series])
-    signs = np.array([1.0 if series.better == "lower" else -1.0 for series in track.series])
+        values[
+            column, [r for r, case in remarks.items() if case.is_wrong and r < track.on_line]
+        ] = np.nan
+    limits = [thresholds[series] for series in track.series]
+    highest, lowest = (pick.reduce(values, axis=1, initial=np.nan) for pick in (np.fmax, np.fmin))
+    # Each of Paceline's own metrics is fitted apart, since it has noise of its own kind.
+    kinds = defaultdict(list)
+    for column, series in enumerate(track.series):
+        metric = series.case.metric if series.case.metric in tuple(OwnMetric) else ""
+        has_moved = not metric or limits[column].reach(lowest[column], highest[column]) >= 1
+        if has_moved and not np.isnan(lowest[column]) and column not in track.exact:
+            kinds[metric].append(column)
     fits: dict[Series, Fitted] = {}
-    usable = np.flatnonzero(~np.isnan(values).all(axis=1))
-    changes = list(_changes(track, usable, values, signs, least, "step", fits))
-
-    highest, lowest = (pick.reduce(memory, axis=1, initial=np.nan) for pick in (np.fmax, np.fmin))
-    moving = np.flatnonzero(highest - lowest > np.maximum(_MEMORY_BYTES, _MEMORY_SHARE * lowest))
-    least = np.maximum(least, _MEMORY_SHARE)
-    for change in _changes(track, moving, memory, np.abs(signs), least, "memory", {}):
-        if abs((change.after or 0) - (change.before or 0)) >= _MEMORY_BYTES:
-            changes.append(change)
-    return changes, fits
+    changes = [
+        change
+        for metric, columns in kinds.items()
+        for change in _changes(
+            track, np.array(columns), values, limits, fits, is_coarse=bool(metric)
+        )
+    ]
+    changes += [
+        c for column in sorted(track.exact) for c in exact_changes(track, column, limits[column])
+    ]
+    return without_echoes(changes, thresholds), fits
 
 
 def _changes(
     track: Track,
     columns: Array,
     values: Array,
-    signs: Array,
-    least: Array,
-    what: What,
+    limits: list[Threshold],
     fits: dict[Series, Fitted],
+    *,
+    is_coarse: bool,
 ) -> Iterator[Change]:
-    if not len(columns):
-        return
-    scales = Scales.of(values[columns], signs[columns], least[columns])
+    signs = np.array(
+        [1.0 if track.series[column].better == "lower" else -1.0 for column in columns]
+    )
+    least = np.array([limits[column].share for column in columns])
+    scales = Scales.of(values[columns], signs, least, is_coarse=is_coarse)
     costs = scales.costs(values[columns])
     low, high = ((m[: track.on_line] * track.factors).T[columns] for m in (track.low, track.high))
-    priors, trust = scales.doubts(low, high if what == "step" else low)
+    priors, trust = scales.doubts(low, high)
     machines = track.hosts()[: track.on_line].T[columns] if track.has_hosts else None
     for row, own in zip(costs, machines if machines is not None else (), strict=False):
         present = ~np.isnan(row)
@@ -81,7 +93,7 @@ def _changes(
         level = scales.values(index, shape.level) / factors
         fits[track.series[column]] = Fitted(rows, level, shape.noise / gain)
         errors = track.edits[column].errors if column in track.edits else {}
-        threshold = np.log1p(least[column]) * gain
+        threshold = np.log1p(least[index]) * gain
         for number, step in enumerate(shape.steps):
             if abs(step.size) < threshold * (_DRIFT_FACTOR if step.is_drift else 1):
                 continue
@@ -96,6 +108,8 @@ def _changes(
             before, after, *bounds = (
                 float(f"{v:.12g}") for v in scales.values(index, ends) / factors[step.at]
             )
+            if abs(after - before) < limits[column].floor:
+                continue
             shares = sorted(share for b in bounds if (share := relative(before, b)) is not None)
             # Back to within a third of the step, and to less than is worth a flag.
             recovered = step.before + min(step.size / 3, threshold)
@@ -106,7 +120,7 @@ def _changes(
                 int(rows[step.previous]),
                 int(rows[step.at]),
                 "regression" if step.size > 0 else "improvement",
-                "drift" if step.is_drift and what == "step" else what,
+                "drift" if step.is_drift else "step",
                 before,
                 after,
                 step.confirmed,

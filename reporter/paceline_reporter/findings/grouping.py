@@ -5,6 +5,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
+from paceline_collectors.results.format import OwnMetric
+
 from ..history.commits import Commit
 from ..history.ordering import History
 from .changes import WORKLOAD_CODE, Change
@@ -14,8 +16,15 @@ _CAUSES_NAMED = 3
 _STATUS_ORDER = ("open", "unconfirmed", "accepted", "recovered", "confirmed", "cleared")
 
 
-def _rank(change: Change) -> tuple[bool, int, float]:
-    return change.kind != "regression", _STATUS_ORDER.index(change.status), -change.severity
+def _rank(change: Change) -> tuple[bool, int, bool, float]:
+    """Paceline's own metrics swing further than the times that they belong to, and come later."""
+    is_aside = change.series.case.metric in tuple(OwnMetric)
+    return (
+        change.kind != "regression",
+        _STATUS_ORDER.index(change.status),
+        is_aside,
+        -change.severity,
+    )
 
 
 @dataclass(eq=False)

@@ -1,13 +1,13 @@
 """The one object behind every output: what changed, where, and whether it still matters."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from paceline_collectors.errors import ExitCode, InputError
-from paceline_collectors.patterns import matches
 from paceline_collectors.results.format import CODE_VERSION, Invalid
+from paceline_collectors.thresholds import Threshold, Thresholds
 
 from ..detection.scales import SMALLEST
 from ..history.ordering import History
@@ -29,8 +29,8 @@ class Findings:
     history: History
     items: list[Finding]
     fits: dict[Series, Fitted]
-    # The least change worth a flag, by series name.
-    smallest: Callable[[str], float]
+    # The least change worth a flag.
+    thresholds: dict[Series, Threshold]
 
     @cached_property
     def changes(self) -> list[Change]:
@@ -115,6 +115,7 @@ class Findings:
 def _change_json(change: Change, finding: Finding) -> dict[str, Any]:
     return {
         "series": change.name,
+        "metric": change.series.case.metric or None,
         "machine": change.series.machine_name,
         "kind": change.kind,
         "commit": change.commit.id,
@@ -141,24 +142,24 @@ def _change_json(change: Change, finding: Finding) -> dict[str, Any]:
 
 def judge(
     history: History,
-    thresholds: Mapping[str, float] | None = None,
+    configured: Thresholds | None = None,
     acceptances: Iterable[tuple[Acceptance, str]] = (),
 ) -> Findings:
-    """`thresholds` are shares by name pattern; each acceptance has the commit that brought it."""
-
-    def smallest(name: str) -> float:
-        rules = reversed([*(thresholds or {}).items()])
-        return next((share for pattern, share in rules if matches(pattern, name)), SMALLEST)
-
+    """Each acceptance comes with the commit that brought it."""
+    thresholds = {
+        series: (configured or Thresholds()).of(series.case, series.setup, SMALLEST)
+        for track in history.tracks
+        for series in track.series
+    }
     changes, fits = list[Change](), dict[Series, Fitted]()
     for track in history.tracks:
-        found, fitted = detect(track, smallest)
+        found, fitted = detect(track, thresholds)
         changes += [*found, *breakages(track)]
         fits |= fitted
     for change in changes:
         if not change.is_broken and change.environment.keys() == {WORKLOAD_CODE}:
             change.confirmed = False  # it may be the edit alone; a paired run can tell
-    changes = confirm(changes, history, smallest)
+    changes = confirm(changes, history, thresholds)
     for change in changes:
         if change.is_open and CODE_VERSION in change.environment:
             change.state, change.accepted_because = "accepted", "the benchmark's own code changed"
@@ -166,4 +167,4 @@ def judge(
     for acceptance, arrival in acceptances:
         anchor = line.get(acceptance.before or acceptance.commit)
         accept(acceptance, anchor or (None if acceptance.before else line.get(arrival)), changes)
-    return Findings(history, grouped(changes, history), fits, smallest)
+    return Findings(history, grouped(changes, history), fits, thresholds)

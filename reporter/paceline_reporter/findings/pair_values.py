@@ -9,9 +9,9 @@ def _factor(pair: Pair, ratio: float) -> float:
 
 def pair_values(pair: Pair) -> tuple[float | None, float | None]:
     """`after` follows from the paired ratio: the two sides' own medians each hold their noise."""
-    before = pair.base.value()
-    if before is None or not pair.ratio:
-        return before, pair.head.value()
+    before, after = pair.base.value(), pair.head.value()
+    if before is None or after is None or min(before, after) <= 0 or not pair.ratio:
+        return before, after
     return before, before * _factor(pair, pair.ratio)
 
 

@@ -162,7 +162,6 @@ def _track(table: Readings, members: list[int], numbers: list[int], log: GitLog 
     below, value, above = quartiles(data["value"][order], count)
     low = np.minimum(below, quartiles(data["low"][order], count)[1])
     high = np.maximum(above, quartiles(data["high"][order], count)[1])
-    memory = data["memory"][order[first + count - 1]]
     counts = matrix(count.astype(np.int32), 0)
 
     remarks: dict[int, dict[int, Case]] = defaultdict(dict)
@@ -180,7 +179,6 @@ def _track(table: Readings, members: list[int], numbers: list[int], log: GitLog 
         value=matrix(value),
         low=matrix(low),
         high=matrix(high),
-        memory=matrix(np.where(memory > 0, memory, np.nan)),
         remarks=dict(remarks),
         superseded=superseded,
         _source=table,

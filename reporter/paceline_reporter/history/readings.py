@@ -10,14 +10,17 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import astuple
 
 from paceline_collectors.results.format import (
     Better,
     Case,
     Invalid,
     Machine,
+    OwnMetric,
     Run,
     Setup,
+    Timings,
     series_name,
 )
 
@@ -27,7 +30,8 @@ from ..arrays import Array, quartiles
 _BATCH = 20_000
 # Seconds. A rate over less would overflow.
 _NO_TIME = 1e-15
-_identity = attrgetter("name", "params", "version", "setup", "unit", "better", "work")
+_NO_TIMINGS = Timings(0)
+_identity = attrgetter("name", "params", "version", "setup", "unit", "better", "work", "metric")
 
 
 @dataclass(eq=False)
@@ -42,6 +46,8 @@ class Series:
     source: str
     # What outputs call the machine; `history` sets it.
     machine_name: str = ""
+    # The case's own series, if this is one of its metrics.
+    parent: "Series | None" = None
 
     @cached_property
     def id(self) -> str:
@@ -79,6 +85,7 @@ class _Reader:
         self._last: tuple[object, list[int]] = (None, [])
         self._setup_numbers: dict[bytes, int] = {}
         self._setups: list[int] = []
+        self._metrics: dict[tuple[int, OwnMetric], int] = {}
         self._cases: list[Case] = []
         self._series: list[int] = []
         self._runs: list[int] = []
@@ -88,7 +95,13 @@ class _Reader:
         if run.paired:
             self._out.paired.append(run)
             return
-        number, cases = len(self._out.runs), run.cases
+        number = len(self._out.runs)
+        cases = run.cases + [
+            case.of_metric(name, score.values)
+            for case in run.cases
+            if case.scores and not case.is_wrong
+            for name, score in case.scores.items()
+        ]
         # Most runs hold the same series as the one before.
         places = [(s.device, s.runtime, s.threads, s.quick) for s in run.setups]
         shape = run.machine, places, list(map(_identity, cases))
@@ -122,14 +135,16 @@ class _Reader:
         return number
 
     def _series_of(self, run: Run, case: Case) -> int:
-        setup = run.setup_of(case)
+        return self._number_of_series(case, run.setup_of(case), run.machine, run.source)
+
+    def _number_of_series(self, case: Case, setup: Setup, machine: Machine, source: str) -> int:
         name = series_name(case, setup)
-        key = (run.machine, name, case.unit, case.direction())
+        key = (machine, name, case.unit, case.direction())
         if key not in self._index:
             self._index[key] = len(self._out.series)
             bare = msgspec.structs.replace(case, samples=[])
             self._out.series.append(
-                Series(name, run.machine, case.unit, case.direction(), bare, setup, run.source)
+                Series(name, machine, case.unit, case.direction(), bare, setup, source)
             )
         return self._index[key]
 
@@ -151,7 +166,6 @@ class _Reader:
                 "run": np.array(self._runs, np.int32)[owner],
                 "series": np.array(self._series, np.int32)[owner],
                 "setup": np.array(self._setups, np.int32)[owner],
-                "memory": np.array([case.memory for case in cases], float)[owner],
                 "value": value,
                 "low": low,
                 "high": high,
@@ -159,13 +173,58 @@ class _Reader:
                 "samples": samples,
             }
         )
+        self._add_own_metrics()
         self._cases, self._series, self._runs, self._setups = [], [], [], []
+
+    def _add_own_metrics(self) -> None:
+        """As one more reading each, of a series of its own."""
+        chosen = [
+            number
+            for number, case in enumerate(self._cases)
+            if (case.timings or case.memory) and case.status == "ok" and not case.is_wrong
+        ]
+        if not chosen:
+            return
+        cases = [self._cases[number] for number in chosen]
+        table = np.array(
+            [(*astuple(case.timings or _NO_TIMINGS)[1:], case.memory or None) for case in cases],
+            float,
+        )
+        owners = {"run": self._runs, "series": self._series, "setup": self._setups}
+        columns = {name: np.array(values, np.int32)[chosen] for name, values in owners.items()}
+        work = np.array([case.work or np.nan for case in cases])
+        for metric, values in zip(OwnMetric, table.T, strict=True):
+            known = ~np.isnan(values)
+            if metric is OwnMetric.MEAN:
+                values = np.where(np.isnan(work), values, work / values)
+            parents, places = np.unique(columns["series"][known], return_inverse=True)
+            series = np.array(
+                [self._metric_of(parent, metric) for parent in parents.tolist()], np.int32
+            )
+            self._batches.append(
+                {name: column[known] for name, column in columns.items()}
+                | dict.fromkeys(("value", "low", "high", "samples"), values[known])
+                | {"series": series[places], "size": np.ones(len(places), int)}
+            )
+
+    def _metric_of(self, parent: int, metric: OwnMetric) -> int:
+        if (parent, metric) not in self._metrics:
+            own = self._out.series[parent]
+            case = own.case.of_metric(metric.value)
+            self._metrics[parent, metric] = self._number_of_series(
+                case, own.setup, own.machine, own.source
+            )
+        return self._metrics[parent, metric]
 
     def finish(self) -> Readings:
         self._flush()
         columns = self._out.columns
         for name in list(self._batches[0]):
             columns[name] = np.concatenate([batch.pop(name) for batch in self._batches])
+        cases = {(s.machine, s.name): s for s in self._out.series if not s.case.metric}
+        for series in [series for series in self._out.series if series.case.metric]:
+            name = series.name.removesuffix(f" / {series.case.metric}")
+            series.parent = cases.get((series.machine, name))
         columns["start"] = np.cumsum(columns["size"]) - columns["size"]
         return self._out
 

@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from paceline_collectors.results.format import Case, Setup
+from paceline_collectors.results.format import Case, OwnMetric, Setup
+from paceline_collectors.thresholds import ROUNDING
 
 from ..arrays import Array
 from . import edits
@@ -31,7 +32,6 @@ class Track:
     # The quartiles of a point's samples.
     low: Array
     high: Array
-    memory: Array
     # By column, then row: cases that did not run, or that carry a check or notes.
     remarks: dict[int, dict[int, Case]]
     # By column.
@@ -71,6 +71,22 @@ class Track:
 
     def circumstances(self, row: int, column: int) -> dict[str, str]:
         return self.setup(row, column).circumstances() | self.notes(row, column)
+
+    @cached_property
+    def exact(self) -> set[int]:
+        """The columns of scores and commands whose processes have always agreed."""
+        found = set()
+        for column, series in enumerate(self.series):
+            is_score = series.case.metric and series.case.metric not in tuple(OwnMetric)
+            is_command = not series.setup.threads and not series.case.metric
+            if series.source == "paceline" and (is_score or is_command):
+                rows = self.rows(column)
+                low, high = self.low[rows, column], self.high[rows, column]
+                if (self._count[rows, column] > 1).all() and (
+                    high - low <= ROUNDING * np.abs(high)
+                ).all():
+                    found.add(column)
+        return found
 
     @cached_property
     def edits(self) -> dict[int, Edits]:

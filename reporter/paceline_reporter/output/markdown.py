@@ -53,10 +53,7 @@ def _quantity(text: str) -> str:
 
 def _row(result: Result, link: Link) -> str:
     name = f"[{_cell(result.series)}]({url})" if (url := link(result)) else _cell(result.series)
-    verdict = "wrong output" if result.is_wrong else result.status
-    if result.pair.output_difference and not result.is_wrong:
-        verdict += ", other output"
-    cells = (name, verdict, result.headline, result.bounds, *map(_quantity, result.values))
+    cells = (name, result.label, result.headline, result.bounds, *map(_quantity, result.values))
     return f"| {' | '.join(cells)} |"
 
 
@@ -82,10 +79,14 @@ def comparison(
     """The verdict, then what needs attention, worst first; the rest folded."""
     pressing = [r for r in found.results if r.status in _PRESSING or r.pair.output_difference]
     rest = [r for r in found.results if r.status not in _PRESSING and not r.pair.output_difference]
-    top = [f"### {_ICONS[found.exit_code]} Paceline: {found.status}", "", code(found.subject), ""]
+    is_doubtful = found.other_outputs and found.exit_code is ExitCode.FINE
+    icon = _ICONS[ExitCode.NO_VERDICT if is_doubtful else found.exit_code]
+    top = [f"### {icon} Paceline: {found.status}", "", code(found.subject), ""]
     notable = [result for result in pressing + rest if result.status != "unchanged" or result.notes]
     details = [line for result in notable[:_DETAILED] for line in _details(result)]
     end = _accept_hint([result for result in pressing if result.status == "regression"])
+    if found.caveat:
+        end += [found.caveat, ""]
     if site:
         end.append(f"[History and charts]({site})")
     details = _fitting(details, limit // 4)

@@ -13,6 +13,7 @@ from paceline_collectors.errors import ExitCode
 from paceline_collectors.patterns import printable
 from paceline_collectors.results.format import Case, Setup, series_name
 
+from ..findings import caveats
 from ..findings.comparison import Comparison, operator_lines
 from ..quantities import counted, percent, quantity
 
@@ -62,15 +63,25 @@ def show_cases(cases: Iterable[tuple[str, Case, Setup]]) -> None:
         "commit", "series", "median", "spread", "memory", "", right=("median", "spread", "memory")
     )
     reasons: dict[str, list[str]] = {}
+    hints: dict[str, str] = {}
     for commit, case, setup in cases:
         name = series_name(case, setup)
         if case.status != "ok":
-            rows.add_row(commit, plain(name), "", "", "", plain(case.status, "red"))
+            rows.add_row(
+                commit,
+                plain(name),
+                "",
+                "",
+                "",
+                plain(case.status, "" if case.inapplicable else "red"),
+            )
             reasons.setdefault(case.reason, []).append(f"{name} at {commit}")
             continue
         values, value = case.process_values(), case.value()
         spread = (max(values) - min(values)) / 2 / abs(value) if value else None
         wrong = case.is_wrong
+        if caveats.cached_step(case):  # once per series, not per commit
+            hints[name] = caveats.cached_step(case)
         if case.check and wrong:
             reasons.setdefault(f"wrong output: {case.check.reason}", []).append(name)
         rows.add_row(
@@ -81,7 +92,13 @@ def show_cases(cases: Iterable[tuple[str, Case, Setup]]) -> None:
             quantity(case.memory, "B") if case.memory else "",
             plain("wrong output", "red") if wrong else "checked" if case.check else "",
         )
+        for metric, score in case.scores.items():
+            scored = case.of_metric(metric, score.values)
+            shown = plain(quantity(scored.value(), scored.unit), "bold")
+            rows.add_row(commit, plain(series_name(scored, setup)), shown)
     out.print(rows)
+    for name, hint in hints.items():
+        out.print(plain(f"\n{name}:", "bold"), plain(hint), soft_wrap=True)
     for reason, names in reasons.items():
         others = f" and {len(names) - 1} more" if len(names) > 1 else ""
         out.print(plain(f"\n{names[0]}{others}:", "bold"), plain(reason), sep="\n")
@@ -136,7 +153,7 @@ def show_comparison(comparison: Comparison) -> None:
         "series", "verdict", "change", "interval", "before", "after", right=("before", "after")
     )
     for result in comparison.results:
-        verdict = plain(result.status, _STYLES.get(result.status, ""))
+        verdict = plain(result.label, _STYLES.get(result.status, ""))
         rows.add_row(
             plain(result.series),
             verdict,
@@ -156,3 +173,5 @@ def show_comparison(comparison: Comparison) -> None:
             out.print(plain(f"\n{result.series}", "bold") + plain(profiler, "dim"))
             out.print(plain(textwrap.indent("\n".join(lines), "  ")), soft_wrap=True)
     out.print(plain(f"\n{comparison.status}", "bold"), plain(comparison.subject, "dim"), sep="\n")
+    if comparison.caveat:
+        out.print(plain(comparison.caveat, "dim"))

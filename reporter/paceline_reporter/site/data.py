@@ -6,14 +6,17 @@ grows at its end, so that git stores a night's change as a few bytes.
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from paceline_collectors.thresholds import Threshold
+
 from ..arrays import Array
 from ..history.commits import Place
+from ..history.readings import Series
 from ..history.track import Track
 from ..output.csv_export import commit_cells, series_cells
 from .summaries import Summary
@@ -42,7 +45,10 @@ def _rounded(values: Array, digits: int) -> Any:
 
 
 class TrackData:
-    def __init__(self, track: Track, summaries: list[Summary]) -> None:
+    def __init__(
+        self, track: Track, summaries: list[Summary], thresholds: Mapping[Series, Threshold]
+    ) -> None:
+        self._thresholds = thresholds
         self._track, self._summaries = track, summaries
         self.name = (
             "track-" + hashlib.sha256(repr((track.machine, track.by_git)).encode()).hexdigest()[:10]
@@ -63,6 +69,7 @@ class TrackData:
                 *s.scale,
                 s.series.better,
                 float(f"{s.fitted.noise if s.fitted else 0:.1g}"),
+                *self._least(s),
             ]
             for s in self._summaries
         ]
@@ -72,6 +79,12 @@ class TrackData:
             values = {s.series.id: _rounded(block[:, s.column], 4) for s in self._summaries}
             keys = self._keys[start : start + _CHUNK].tolist()
             yield _script(f"{self.name}-{start // _CHUNK}", {"commits": keys, "values": values})
+
+    def _least(self, summary: Summary) -> list[float]:
+        """For a metric: the share and the difference below which it gets no row."""
+        threshold = self._thresholds[summary.series]
+        share = threshold.exact if summary.column in self._track.exact else threshold.share
+        return [share, threshold.floor] if summary.series.parent else []
 
     def _commits(self) -> dict[str, Any]:
         """By key: place on the axis, date, name, subject, tags, where it lies, file, CSV cells."""
@@ -113,7 +126,7 @@ class TrackData:
                     f"{c.headline}: {c.detail} ({c.status})",
                 ]
                 for c in summary.changes
-                if c.state != "cleared" and c.what != "memory"
+                if c.state != "cleared"
             ],
             "upgrades": list(self._upgrades(summary)),
             "samples": list(self._distributions(summary)),

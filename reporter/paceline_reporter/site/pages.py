@@ -16,6 +16,7 @@ from paceline_collectors.errors import InputError
 from paceline_collectors.patterns import printable
 
 from .. import quantities
+from ..findings import caveats
 from ..findings.comparison import operator_share
 from ..findings.judging import Findings
 from . import runtime, summaries, workload_views
@@ -78,16 +79,19 @@ def _files(
     findings: Findings, options: Options, templates: jinja2.Environment
 ) -> Iterator[tuple[str, bytes]]:
     history, summary = findings.history, summaries.summarise(findings)
-    views = workload_views.views(summary.values())
+    cases = [entry for series, entry in summary.items() if not series.parent]
+    views = workload_views.views(cases)
     templates.globals |= {
         "title": options.title,
         "findings": findings,
         "repository": history.log.url,
         "summary": summary,
+        "cases": cases,
         "views": views,
         "finding_of": {change: finding for finding in findings.items for change in finding.changes},
         "several_machines": len(history.last_seen) > 1,
         "operator_share": operator_share,
+        "caveats": caveats,
     }
 
     def page(path: str, template: str, **values: Any) -> tuple[str, bytes]:
@@ -102,7 +106,8 @@ def _files(
         yield "assets/vega.js", runtime.vega(options.cache)
         yield "assets/specs.js", runtime.chart_specs(options.cache)
     tracks = [
-        TrackData(track, [summary[series] for series in track.series]) for track in history.tracks
+        TrackData(track, [summary[series] for series in track.series], findings.thresholds)
+        for track in history.tracks
     ]
     for data in tracks:
         yield from data.files()
@@ -117,7 +122,7 @@ def _files(
             "series.html",
             entry=entry,
             others=others,
-            view=view_of.get(series),
+            view=view_of.get(series.parent or series),
         )
     for finding in findings.items:
         yield page(finding.page, "finding.html", finding=finding)

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from paceline_collectors.results.format import Case
+from paceline_collectors.results.format import Case, OwnMetric
 
 from ..arrays import Array
 from ..findings.breakage import fault_of
@@ -33,6 +33,8 @@ class Summary:
     fitted: Fitted | None
     # Oldest first.
     changes: list[Change] = field(default_factory=list)
+    # Those of a case's own series.
+    metrics: list["Summary"] = field(default_factory=list)
 
     @cached_property
     def series(self) -> Series:
@@ -100,11 +102,12 @@ class Summary:
 
     @cached_property
     def last_change(self) -> Change | None:
-        """The worst open one, else the newest."""
+        """The worst open one, of its metrics' too, else its own newest."""
         timed = [
             change for change in self.changes if not change.is_broken and change.state != "cleared"
         ]
         pressing = [change for change in timed if change.is_open]
+        pressing = pressing or [c for metric in self.metrics for c in metric.changes if c.is_open]
         return max(pressing, key=lambda c: c.severity) if pressing else timed[-1] if timed else None
 
     @property
@@ -124,7 +127,9 @@ class Summary:
             options.append("--quick")
         if series.machine.label:
             options += ["--machine", series.machine.label]
-        return shlex.join(["paceline", "run", series.name, *options, "--commits"])
+        return shlex.join(
+            ["paceline", "run", (series.parent or series).name, *options, "--commits"]
+        )
 
     def sparkline(self, around: int | None = None) -> str:
         """An SVG path of the newest points, or of those around a row."""
@@ -156,8 +161,13 @@ def summarise(findings: Findings) -> dict[Series, Summary]:
     changes = defaultdict(list)
     for change in sorted(findings.changes, key=lambda change: change.row):
         changes[change.series].append(change)
-    return {
+    found = {
         series: Summary(track, column, findings.fits.get(series), changes[series])
         for track in findings.history.tracks
         for column, series in enumerate(track.series)
     }
+    order = {metric.value: number for number, metric in enumerate(OwnMetric)}
+    for series in sorted(found, key=lambda series: order.get(series.case.metric, -1)):
+        if series.parent:
+            found[series.parent].metrics.append(found[series])
+    return found

@@ -63,8 +63,8 @@ def _compared(workspace: Workspace, findings: Findings, reason: str) -> list[Acc
     assert run.paired
     sizes = {
         run.series_of(pair.head): _percent(relative(*pair_values(pair)))
-        for pair in run.paired.pairs
-        if pair.verdict == "regression"
+        for pair in run.paired.with_metrics()
+        if pair.verdict == "regression" and not (pair.is_echo and pair.head.metric)
     }
     return [Acceptance(reason, sizes)] if sizes else []
 

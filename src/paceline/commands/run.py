@@ -10,7 +10,7 @@ from paceline_collectors.errors import ExitCode, InputError
 from paceline_collectors.measure import ledger, per_commit
 from paceline_collectors.measure.jobs import Job
 from paceline_collectors.measure.ledger import Ledger
-from paceline_collectors.measure.per_case import effort_of
+from paceline_collectors.measure.per_case import plan_of
 from paceline_collectors.project import Project, Revision
 from paceline_collectors.results.branch import Branch
 from paceline_collectors.results.format import Case, Setup, commit_label
@@ -68,7 +68,7 @@ def _measure(
     jobs = per_commit.plan_jobs(project, revisions)
     planned = {r.commit: done.missing(r.commit, jobs) if resume else jobs for r in revisions}
     measured: Measured = []
-    started, total = 0, len(revisions) * len(jobs) * effort_of(project).processes
+    started, total = 0, len(revisions) * len(jobs) * plan_of(project).processes
 
     def advance(job: Job) -> None:
         nonlocal started

@@ -6,6 +6,7 @@ from paceline.workspace import Workspace
 from paceline_collectors.results import store
 from paceline_collectors.results.branch import Branch
 from paceline_collectors.system.files import write_whole
+from paceline_reporter.findings.acceptance import current_name
 from paceline_reporter.findings.changes import Change
 from paceline_reporter.findings.grouping import Finding
 from paceline_reporter.findings.judging import Findings
@@ -52,7 +53,7 @@ def new(findings: Findings, earlier: list[_Entry]) -> list[Finding]:
             return entry.commit == change.commit.id
         first, last = position.get(entry.previous or "", 0), position[entry.commit]
         # An exact match elsewhere means that the entry is spoken for, and this is another drop.
-        leeway = 0 if (entry.series, entry.commit) in exact else _LEEWAY
+        leeway = 0 if (current_name(entry.series), entry.commit) in exact else _LEEWAY
         return first - leeway < change.span[1] and change.span[0] < last + leeway
 
     exact = {
@@ -62,7 +63,7 @@ def new(findings: Findings, earlier: list[_Entry]) -> list[Finding]:
     }
     by_series: dict[str, list[_Entry]] = {}
     for entry in earlier:
-        by_series.setdefault(entry.series, []).append(entry)
+        by_series.setdefault(current_name(entry.series), []).append(entry)
     return [
         finding
         for finding in findings.regressions("open")

@@ -18,6 +18,7 @@ from paceline_collectors.results import store
 from paceline_collectors.results.branch import Branch
 from paceline_collectors.results.format import series_name
 from paceline_collectors.system.machine import this_machine
+from paceline_collectors.thresholds import Threshold
 from paceline_reporter.findings.changes import Change
 from paceline_reporter.findings.comparison import Comparison
 from paceline_reporter.findings.judging import Findings
@@ -108,11 +109,14 @@ class Night:
             rows = track.row_of(previous), track.row_of(self.tip)
             for column, series in enumerate(track.series):
                 old, new = (track.point(row, column) for row in rows)
-                if series.machine == self._machine and old and new and min(old, new) > 0:
-                    ratio = new / old if series.better == "lower" else old / new
-                    # Generous: each point has its own noise, and the pair will tell.
-                    if ratio > 1 + findings.smallest(series.name) / 2:
-                        moved.add(series.name)
+                if series.machine != self._machine or old is None or new is None:
+                    continue
+                threshold, sign = findings.thresholds[series], 1 if series.better == "lower" else -1
+                if column in track.exact:
+                    threshold = Threshold(threshold.exact)
+                # Generous: each point has its own noise, and the pair will tell.
+                if sign * threshold.reach(old, new) > 1 / 2:
+                    moved.add(series.name)
         return moved
 
     def _pair(self, base: str, head: str, only: set[str] | None) -> None:
@@ -131,7 +135,7 @@ class Night:
         comparison = Comparison(run)
         say(f"  {comparison.status}")
         self.undecided |= bool(comparison.counts["inconclusive"])
-        self._asked |= {(base, head, result.series) for result in comparison.results}
+        self._asked |= {(base, head, result.series) for result in comparison.series}
         self._asked |= {(base, head, name) for name in only or ()}
 
     def _is_mine(self, change: Change) -> bool:
@@ -175,9 +179,9 @@ class Night:
             search = (finding.good.id, finding.suspects[-1].id, "bisect")
             if worst.confirmed and len(finding.suspects) > 1 and search not in self._asked:
                 self._asked.add(search)
-                answer = Bisection(self.project, *search[:2], {worst.series.name}).run(
-                    self.bar, self._budget
-                )
+                answer = Bisection(
+                    self.project, *search[:2], {worst.series.name}, is_regression=True
+                ).run(self.bar, self._budget)
                 say(
                     f"  Culprit: {answer.culprit[:8]}"
                     if answer.culprit

@@ -156,7 +156,7 @@ def test_a_kept_side_is_built_again_if_the_other_installed_newer_packages(repo, 
     repo.paceline("run", "--quick")
     index.write_text("2")
     repo.commit()
-    assert repo.json("compare", "HEAD~")["results"][0]["before"] == 5
+    assert repo.compared("HEAD~")[0]["before"] == 5
 
 
 def test_what_a_workload_writes_is_gone_the_next_time(repo):

@@ -163,7 +163,7 @@ def test_a_pytest_console_script_sees_the_commit_under_an_editable_install(repo,
     repo.write({"tests/test_speed.py": test, "paceline.toml": f"commands.suite = '{command}'"})
     for seconds in (1, 3):
         repo.commit({"python/app/__init__.py": f"SECONDS = {seconds}"})
-    (result,) = repo.json("compare", "HEAD~", code=1)["results"]
+    (result,) = repo.compared("HEAD~", code=1)
     assert (result["before"], result["after"]) == (1, pytest.approx(3))
 
 

@@ -1,24 +1,13 @@
 import json
-import shutil
-import sys
 
 import pytest
 
 from histories import load, rows
-from paceline_collectors.builds import slots
-from paceline_collectors.compare import profiling
-from paceline_collectors.compare.sides import Both
-from paceline_collectors.measure import discovery
-from paceline_collectors.project import Project, Revision
-from paceline_collectors.worker import profilers
-from repos import FAKE_BENCH, ONNX_DEVICES, ROOT
+from repos import FAKE_BENCH
 
 
 def verdicts(repo, *args, code):
-    return {
-        r["series"].split()[0]: r["verdict"]
-        for r in repo.json("compare", *args, code=code)["results"]
-    }
+    return {r["series"].split()[0]: r["verdict"] for r in repo.compared(*args, code=code)}
 
 
 @pytest.mark.parametrize(
@@ -28,7 +17,7 @@ def verdicts(repo, *args, code):
 def test_the_working_tree_is_the_default_head(repo, seconds, verdict, code):
     repo.costs(1)
     repo.write({"cost.py": f"SECONDS = {seconds}"})
-    (result,) = repo.json("compare", "HEAD", code=code)["results"]
+    (result,) = repo.compared("HEAD", code=code)
     assert (result["verdict"], result["before"]) == (verdict, 10)
     assert result["after"] == pytest.approx(10 / seconds, rel=1e-4)
     assert repo.export() == []
@@ -58,7 +47,8 @@ def part(n):
     found = repo.json("compare", "HEAD~", "HEAD", "--workload", "part", code=3)
     assert found["mean_ratio"] == pytest.approx(2)
     assert (
-        sorted(result["verdict"] for result in found["results"]) == ["failed"] + ["regression"] * 6
+        sorted(result["verdict"] for result in found["results"] if not result["metric"])
+        == ["failed"] + ["regression"] * 6
     )
     assert len(found["skipped"]) == 3
 
@@ -91,7 +81,7 @@ def exclusive():
     return lambda: (file, spend(cost.SECONDS))
 """
     repo.write({"bench.py": FAKE_BENCH + bench})
-    (result,) = repo.json("compare", "HEAD~", "HEAD", "--workload", "exclusive", code=1)["results"]
+    (result,) = repo.compared("HEAD~", "HEAD", "--workload", "exclusive", code=1)
     assert "one process at a time" in result["notes"][0]
 
 
@@ -117,7 +107,7 @@ def watchful():
     return step
 """
     repo.write({"bench.py": FAKE_BENCH + bench, "paceline.toml": "timeout = 10"})
-    (result,) = repo.json("compare", "HEAD~", "--workload", "watchful")["results"]
+    (result,) = repo.compared("HEAD~", "--workload", "watchful")
     assert (result["verdict"], result["notes"]) == ("unchanged", [])
 
 
@@ -136,7 +126,7 @@ def lucky():
     return lambda: spend(1) or list(os.urandom(40))
 """
     repo.write({"bench.py": FAKE_BENCH + bench})
-    results = repo.json("compare", "HEAD~", "HEAD")["results"]
+    results = repo.compared("HEAD~", "HEAD")
     assert [r["series"].split()[0] for r in results if r["output_difference"]] == ["exact"]
 
 
@@ -146,8 +136,8 @@ def test_a_commit_is_compared_with_itself_only_on_purpose(repo):
         assert "both sides are" in repo.paceline("compare", *accident, code=2).stderr
     repo.write({"bench.py": FAKE_BENCH + "EDITED = 1"})
     repo.paceline("compare", "HEAD", code=2)
-    assert repo.json("compare", "main", first)["results"][0]["verdict"] == "improvement"
-    assert repo.json("compare", "HEAD", "HEAD")["results"][0]["verdict"] == "unchanged"
+    assert repo.compared("main", first)[0]["verdict"] == "improvement"
+    assert repo.compared("HEAD", "HEAD")[0]["verdict"] == "unchanged"
 
 
 def test_a_head_that_does_not_build_fails(repo):
@@ -160,7 +150,7 @@ def test_a_command_is_compared_too(repo):
     repo.write({"paceline.toml": "commands.suite = 'cat out.json'"})
     for value in (20, 18):
         repo.commit({"out.json": json.dumps([{"name": "tg", "unit": "tok/s", "value": value}])})
-    (result,) = repo.json("compare", "HEAD~", code=1)["results"]
+    (result,) = repo.compared("HEAD~", code=1)
     assert (result["series"], result["after"]) == ("suite / tg", pytest.approx(18, rel=1e-4))
 
 
@@ -206,61 +196,43 @@ def test_bisect_needs_commits_that_git_knows(repo):
     assert "no change in speed between commits" in repo.paceline("bisect", code=2).stderr
 
 
-def profile_of(repo, libraries, device=()):
-    """By call counts and gross sizes, so that the machine's speed does not matter."""
-    project = Project(repo.path, repo.path, ("bench.py",), devices=device, threads=1)
-    base, head = (Revision(repo.git("rev-parse", name)) for name in ("HEAD~", "HEAD"))
-    with slots.prepared(project, base) as old, slots.prepared(project, head) as new:
-        return profiling.explain(
-            Both(old, new), discovery.discover(new)[0], libraries, Both(1e-3, 1.001e-3), True
-        )
+def test_a_threshold_mutes_a_case_or_measures_it_more_finely(repo):
+    repo.costs(1, 1.008, 4)
+    assert repo.compared("HEAD~2", "HEAD~")[0]["verdict"] == "unchanged"
+    repo.write({"paceline.toml": 'thresholds."decode*" = "0.5%"'})
+    assert repo.compared("HEAD~2", "HEAD~", code=1)[0]["verdict"] == "regression"
+    repo.write({"paceline.toml": 'thresholds."decode*" = "500%"'})
+    assert {result["verdict"] for result in repo.metrics("HEAD~").values()} == {"unchanged"}
+    assert repo.json("bisect", "HEAD~2", "HEAD", code=4)["commit"] is None
 
 
-def test_the_examples_expand_kernel_heads_the_operator_list(repo):
-    example = ROOT / "examples/kernel_regression"
-    sys.path.insert(0, str(example))
-    import run
-
-    shutil.copytree(example / "project", repo.path, dirs_exist_ok=True)
-    repo.commit()
-    slow = run.SLOW.replace("length, 8)", "length, 1)")
-    repo.commit({"kernels.py": (repo.path / "kernels.py").read_text().replace(run.FAST, slow)})
-    assert profile_of(repo, set()).operators[0].name == "expand (kernels.py)"
-
-
-ONNX_BENCH = """
-import numpy as np, onnx.parser, pathlib
-from size import ROWS
-from paceline import workload
-
-@workload(runtime="onnxruntime")
-def graph(backend):
-    text = '''<ir_version: 8, opset_import: ["": 17]> g (float[1, 256] x) => (float[1, 256] y) {
-        shape = Constant<value = int64[2] {%d, 256}>()
-        wide = Expand(x, shape)
-        first = Constant<value = int64[1] {0}>()
-        row = Gather(wide, first)
-        y = Softmax(row)
-    }''' % ROWS
-    onnx.save(onnx.parser.parse_model(text), "model.onnx")
-    session = backend.session(pathlib.Path("model.onnx").resolve())
-    return session.step([{"x": np.ones((1, 256), "f")}], "y")
+TWO_CASES = """
+@workload
+def other():
+    return lambda: spend(cost.OTHER)
 """
 
 
-@pytest.mark.parametrize("device", ONNX_DEVICES)
-def test_the_changed_operator_heads_an_onnx_profile_or_none_is_blamed(repo, device):
-    repo.commit({"bench.py": ONNX_BENCH, "size.py": "ROWS = 2"})
-    repo.commit({"size.py": "ROWS = 30_000"})
-    profile = profile_of(repo, set(), (device,))
-    if device == "webgpu-software":  # the plugin hands out no GPU timestamps
-        assert (profile.operators, "only host time" in profile.note) == ([], True)
-    else:
-        assert profile.operators[0].name == "Expand"
+def test_bisect_follows_the_regression_and_not_a_speed_up(repo):
+    repo.write({"bench.py": FAKE_BENCH + TWO_CASES})
+    costs = [(1, 1), (1, 0.5), (1.05, 0.5), (1.05, 0.5)]
+    commits = [repo.commit({"cost.py": f"SECONDS, OTHER = {pair}"}) for pair in costs]
+    assert repo.json("bisect", commits[0], commits[-1])["commit"] == commits[2]
 
 
-def test_torch_operators_are_counted():
-    import torch
+def test_bisect_works_when_the_check_fails_at_both_ends(repo):
+    bench = FAKE_BENCH.replace(
+        "lambda: spend(cost.SECONDS)", "Step(lambda: spend(cost.SECONDS), bool)"
+    )
+    repo.write({"bench.py": "from paceline import Step\n" + bench})
+    commits = [repo.commit({"cost.py": f"SECONDS = {seconds}"}) for seconds in (1, 1, 1, 2, 2)]
+    assert repo.json("bisect", commits[0], commits[-1])["commit"] == commits[3]
 
-    x = torch.ones(8, 8)
-    assert profilers.torch_operators(lambda: x @ x @ x, 3)["aten::mm"][1] == 2
+
+def test_outputs_that_differ_greatly_are_in_the_headline(repo):
+    repo.write({"bench.py": FAKE_BENCH.replace("spend(cost.SECONDS)", "spend(1) or cost.OUTPUT")})
+    for output in (1.0, 2.0):
+        repo.commit({"cost.py": f"OUTPUT = {output}"})
+    headline = repo.paceline("compare", "HEAD~", "--markdown").stdout.partition("\n")[0]
+    assert "⚠️" in headline
+    assert "the output differs greatly in 1 case" in headline

@@ -6,16 +6,17 @@ from collections import Counter
 
 import pytest
 
-from paceline_collectors.compare import bisection, stopping_rule
+from paceline_collectors.compare import bisection, metric_rules, stopping_rule
 from paceline_collectors.compare.stopping_rule import Estimate, Turn
 from paceline_collectors.results.format import Case, Pair
+from paceline_collectors.thresholds import Threshold
 
 
-def verdict(seeded, truth, bias, cases=1):
+def verdict(seeded, truth, bias, cases=1, threshold=0.01):
     estimates, decision = [], None
     while decision is None:
         estimates.append(Estimate(seeded.gauss(math.log1p(truth), bias), 0))
-        decision = stopping_rule.decide(estimates, cases, final=False)
+        decision = stopping_rule.decide(estimates, cases, final=False, threshold=threshold)
     return decision.verdict
 
 
@@ -38,6 +39,28 @@ def test_fifty_cases_at_the_edge_of_one_percent_rarely_raise_an_alarm():
     seeded = random.Random(0)
     runs = [{verdict(seeded, 0.01, 0.02, 50) for _ in range(50)} for _ in range(40)]
     assert sum("regression" in verdicts for verdicts in runs) <= 2
+
+
+@pytest.mark.parametrize(("truth", "right"), [(0, "unchanged"), (0.015, "regression")])
+def test_a_finer_threshold_measures_more_finely(truth, right):
+    seeded = random.Random(0)
+    assert Counter(verdict(seeded, truth, 0.008, threshold=0.005) for _ in range(400))[right] >= 390
+
+
+def recurrence(chance_on_base, chance_on_head, seeded):
+    """Each side's slowest call is a hiccup, or a stall, with that chance."""
+    values, decision = [], None
+    while decision is None:
+        base, head = (5 if seeded.random() < c else 1 for c in (chance_on_base, chance_on_head))
+        values.append(metric_rules.Values(base, head, base))
+        decision = metric_rules.by_recurrence(values, Threshold(0.5), 1, final=False)
+    return decision.verdict
+
+
+def test_hiccups_on_either_side_are_no_regression_but_a_stall_that_comes_back_is():
+    seeded = random.Random(0)
+    assert Counter(recurrence(0.3, 0.3, seeded) for _ in range(2000))["regression"] <= 10
+    assert Counter(recurrence(0.02, 0.97, seeded) for _ in range(400))["regression"] >= 360
 
 
 def test_running_out_of_time_is_inconclusive_with_an_interval():

@@ -1,5 +1,7 @@
 """The built-in workloads, on real runtimes."""
 
+import inspect
+
 import numpy as np
 import pytest
 
@@ -23,8 +25,13 @@ def backend(tmp_path):
     return lambda runtime: backends.open_backend(runtime, "cpu", context)
 
 
+def output_of(step, factor=1):
+    output = step.run()
+    return [item * factor for item in output] if inspect.isgenerator(output) else output * factor
+
+
 def verdict(step):
-    return run_check(step.check, step.run())
+    return run_check(step.check, output_of(step))
 
 
 @pytest.mark.parametrize("device", ONNX_DEVICES)
@@ -38,6 +45,10 @@ def test_embedding_and_llm_run_and_agree_with_the_cpu(repo, device):
         ("embedding", "s"),
         ("llm", "tokens/s"),
     }
+    (decode,) = [
+        case for case in run.cases if case.params.get("phase") == "decode" and case.timings.item_p99
+    ][-1:]
+    assert 0 < decode.timings.first_item < 100 * decode.seconds()
 
 
 @pytest.mark.network
@@ -71,8 +82,9 @@ def test_a_gpu_that_is_not_there_gets_no_time(repo, device):
 
 def test_a_workload_that_ignores_the_device_is_not_filed_under_it(repo):
     repo.costs(1)
-    repo.paceline("run", "--device", "cuda", code=3)
-    assert "takes no `device`" in repo.cases()[0].reason
+    repo.paceline("run", "--device", "webgpu", "--device", "cuda", code=3)
+    assert [case.status for case in repo.cases()] == ["skipped"] * 2
+    assert "takes no `device`" in repo.cases()[1].reason
 
 
 def test_software_and_fallbacks_are_refused():
@@ -119,8 +131,8 @@ def test_outputs_that_are_slightly_wrong_fail_each_built_in_check(backend):
     ]
     for step in steps:
         assert verdict(step).passed
-        assert not run_check(step.check, step.run() * 1.01).passed
-        assert not run_check(step.check, step.run() * float("nan")).passed
+        assert not run_check(step.check, output_of(step, 1.01)).passed
+        assert not run_check(step.check, output_of(step, float("nan"))).passed
 
 
 def test_a_faster_but_wrong_kernel_is_a_regression(repo):

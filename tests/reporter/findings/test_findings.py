@@ -117,7 +117,10 @@ def fragile():
             {"cost.py": f"SECONDS, BYTES, NUMPY = {(1, 0, '1.0') if n < 3 else (2, 10**8, '2.0')}"}
         )
     repo.paceline("run", "--commits", "..HEAD", "--quick", code=3)
-    changes = {change["what"]: change for change in repo.json("check", code=1)["changes"]}
+    changes = {
+        change["metric"] or change["what"]: change
+        for change in repo.json("check", code=1)["changes"]
+    }
     assert "no kernel" in changes["failure"]["reason"]
     assert changes["memory"]["after"] - changes["memory"]["before"] == pytest.approx(1e8, rel=0.1)
     assert changes["step"]["environment"] == {"numpy": ["1.0", "2.0"]}

@@ -69,11 +69,11 @@ class Redirect:
         # Where Paceline itself lies.
         self.home = home
 
-    def enter(self) -> None:
-        """Take over this process's imports."""
+    def enter(self, before: Sequence[str] = ()) -> None:
+        """Take over this process's imports. The modules `before` are not the workload's."""
         self._finding: set[str] = set()
         self._unloaded: dict[str, str] = {}
-        self._told = set(sys.modules)
+        self._told = set(before or sys.modules)
         sys.prefix = sys.exec_prefix = self.prefix
         self._add_installed()
         self.lead()

@@ -1,0 +1,27 @@
+"""How to get the kernels' own time of a case, and their number."""
+
+from ..backends import kind_of
+from ..results.format import Setup
+from ..worker.protocol import Profile, Profiler
+
+# A median over short passes; the profilers' own cost grows with the steps that they record.
+_PASSES, _PASS_SECONDS, _MAX_STEPS = 3, 0.005, 200
+# Seconds. A longer step gets one pass, and its many operators are recorded only to explain it.
+_SLOW_STEP = 0.1
+# The others give only host time.
+_WITH_TIMESTAMPS = {
+    Profiler.TORCH: ("cuda", "xpu"),
+    Profiler.ONNX_RUNTIME: ("cuda", "browser-webgpu", "browser-webgpu-software"),
+}
+
+
+def profiler_of(setup: Setup) -> Profiler | None:
+    profiler = Profiler.ONNX_RUNTIME if setup.runtime == "onnxruntime" else Profiler.TORCH
+    return profiler if kind_of(setup.device) in _WITH_TIMESTAMPS[profiler] else None
+
+
+def passes(profiler: Profiler, seconds: float, *, to_explain: bool = False) -> list[Profile]:
+    """For a step of that many seconds."""
+    steps, is_slow = max(1, min(_MAX_STEPS, round(_PASS_SECONDS / seconds))), seconds > _SLOW_STEP
+    request = Profile(profiler, steps, with_operators=to_explain or not is_slow)
+    return [request] * (1 if is_slow else _PASSES)

@@ -1,0 +1,1 @@
+"""How a process comes to be a worker of one snapshot."""
