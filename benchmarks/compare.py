@@ -148,7 +148,8 @@ def verdicts(project, trials, asv, slower):
             times[tool].append(seconds)
     for tool, seconds in times.items():
         print(
-            f"{tool}: {dict(tallies[tool])}, {fmean(seconds):.2f} s each, {max(seconds):.1f} s at most"
+            f"{tool}: {dict(tallies[tool])}, {fmean(seconds):.2f} s each,",
+            f"{max(seconds):.1f} s at most",
         )
 
 

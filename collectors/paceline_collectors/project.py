@@ -107,7 +107,18 @@ class Project:
         return Revision(git.resolve("HEAD"), dirty=bool(edited_files(git, self.outputs)))
 
     def revision(self, commit: str) -> Revision:
-        return Revision(commit, is_past=not Git(self.repository).is_ancestor("HEAD", commit))
+        return self.revisions([commit])[0]
+
+    def revisions(self, line: list[str]) -> list[Revision]:
+        """`line` is oldest first."""
+        if not line:
+            return []
+        git = Git(self.repository)
+        present = {
+            git.resolve("HEAD"),
+            *git("rev-list", "--ancestry-path", f"HEAD..{line[-1]}").split(),
+        }
+        return [Revision(commit, is_past=commit not in present) for commit in line]
 
     def new_run(self, revision: Revision) -> Run:
         return Run(

@@ -19,7 +19,6 @@ from paceline_collectors.results.format import (
     Run,
     Score,
     Setup,
-    Timings,
 )
 from paceline_reporter.findings.judging import judge
 from paceline_reporter.history import ordering
@@ -36,7 +35,7 @@ CASES = st.builds(
     status=st.sampled_from(["ok"] * 6 + ["failed", "skipped"]),
     work=st.sampled_from([None, None, 5.0]),
     memory=st.sampled_from([0, 10**7, 10**9]),
-    timings=st.sampled_from([None, Timings(3, 0.1, 1e-12, 2, 3), Timings(105, 9, 1, 1, 1e15)]),
+    timings=st.sampled_from([[], [3, 0.1, 1e-12, 2, 0], [105, 9, None, 1, 1e15]]),
     scores=st.just({}) | VALUES.map(lambda value: {"wer": Score("lower", [value, value])}),
     samples=st.lists(st.lists(VALUES, max_size=3), max_size=2),
     check=st.sampled_from([None, None, Check(True), Check(False, reason="off")]),

@@ -118,7 +118,7 @@ class Repo:
         return {r["metric"]: r for r in self.json("compare", *args, code=code)["results"]}
 
     def values(self, metric=None):
-        return [pytest.approx(float(row["value"]), rel=1e-4) for row in self.export(metric)]
+        return [pytest.approx(float(row["value"]), rel=5e-4) for row in self.export(metric)]
 
     def runs(self):
         unreadable = {}

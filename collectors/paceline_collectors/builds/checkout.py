@@ -13,7 +13,7 @@ from .git import Git, GitError
 
 # Untracked files that an uncommitted edit may need. Build products stay behind: a stale one
 # would look newer than its source.
-_SOURCE_SUFFIXES = frozenset(
+SOURCE_SUFFIXES = frozenset(
     ".py .pyi .pyx .pxd .c .cc .cpp .cxx .h .hpp .cu .cuh .cl .wgsl .metal .rs .cmake".split()  # noqa: SIM905
 )
 _PLAIN_INDEX = ("core.sparseCheckout", "core.splitIndex", "core.fsmonitor", "index.sparse")
@@ -137,7 +137,7 @@ def copy_edits(source: Git, tree: Path, how: Manner, ignored: tuple[str, ...] = 
     new_sources = [
         name
         for name in untracked
-        if Path(name).suffix in _SOURCE_SUFFIXES
+        if Path(name).suffix in SOURCE_SUFFIXES
         and not name.startswith(ignored)
         and "/site-packages/" not in name
     ]

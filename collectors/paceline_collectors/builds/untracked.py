@@ -7,6 +7,7 @@ from enum import Enum, auto
 from itertools import islice
 from pathlib import Path
 
+from .checkout import SOURCE_SUFFIXES
 from .git import Git
 
 _COMPILED = re.compile(
@@ -36,7 +37,15 @@ def sort(repository: Path, left_out: list[Path]) -> dict[Path, Use]:
     """Files and whole folders, by absolute path."""
     git, found = Git(repository), dict[Path, Use]()
     for name in git.names("ls-files", "-z", "--others", "--directory"):
-        found |= _sorted(repository / name, left_out)
+        entries = _sorted(path := repository / name, left_out)
+        # New source files are uncommitted edits, or were generated from some other commit.
+        if not path.is_dir() or (path / "__init__.py").exists():
+            entries = {
+                p: use
+                for p, use in entries.items()
+                if p.suffix not in SOURCE_SUFFIXES or p.name in _VERSION_FILES
+            }
+        found |= entries
     if (repository / ".gitmodules").exists():
         listed = git.maybe("config", "-z", "-f", ".gitmodules", "--get-regexp", r"\.path$") or ""
         for inner in (

@@ -24,6 +24,8 @@ from .sides import Both, Side, SideError
 _CORES_PER_PAIR, _LEAST_CORES = 2, 8
 # Bytes that a pair is assumed to need before it has run, and the share of the free ones to use.
 _UNKNOWN_MEMORY, _MEMORY_SHARE = 12e9, 0.4
+# Pairs that start together cost little more than one, and a verdict may need them.
+_LEAST_BATCH = 3
 # Bytes of device memory that a batch may hold, where one pair does not need more.
 _DEVICE_MEMORY = 16e9
 
@@ -51,7 +53,9 @@ class Group:
         """The first pair teaches the others what to import, and fills the compilers' caches."""
         if not all(evidence.pairs for evidence in self.open):
             return 1
-        return max(max(stopping_rule.pairs_to_next_look(e.estimates), 2) for e in self.open)
+        return max(
+            max(stopping_rule.pairs_to_next_look(e.estimates), _LEAST_BATCH) for e in self.open
+        )
 
     @property
     def device_memory(self) -> int:

@@ -23,6 +23,12 @@ LOOKS = (3, 4, 5, 6, 8, 10, 12, 15, 19, 24, 32, 44, 60, 90, 140, 240)
 _TAIL = 0.005
 # Fewer undisturbed turns say less than all turns together.
 _LEAST_CLEAN = 4
+# Of this many pairs, the one at each extreme is pulled in.
+_PAIRS_PER_OUTLIER = 9
+# Like processes differ by at least this much.
+_LEAST_BIAS = 0.002
+# For normal noise.
+_MAD_TO_SIGMA = 1.4826
 # A pair is measured to this share of the threshold.
 _FINEST = 0.3
 # Standard errors by which the ratio must move within a pair, or the share of its quickest early
@@ -67,7 +73,7 @@ def of_turns(turns: list[Turn]) -> Estimate:
     neighbours = [*zip(kept, kept, strict=True), *pairwise(kept), *pairwise(kept[::-1])]
     ratios = [math.log(one.head / other.base) for one, other in neighbours]
     middle = median(ratios)
-    spread = 1.4826 * median(abs(ratio - middle) for ratio in ratios)
+    spread = _MAD_TO_SIGMA * median(abs(ratio - middle) for ratio in ratios)
     return Estimate(middle, spread / math.sqrt(len(kept)))
 
 
@@ -89,15 +95,25 @@ def t_quantile(tail: float, freedom: int) -> float:
 
 
 def _pooled(estimates: list[Estimate]) -> tuple[float, float, int]:
-    """A trimmed mean, its standard error and degrees of freedom (Yuen)."""
-    values, count = sorted(estimate.value for estimate in estimates), len(estimates)
-    cut = count // 9
-    kept = values[cut : count - cut]
-    winsorised = kept[:1] * cut + kept + kept[-1:] * cut
+    """A winsorised mean, its standard error and degrees of freedom (after Yuen).
+
+    A pair that met a noisy moment counts for less. A quiet one counts for at most twice the usual,
+    since it has its processes' bias all the same.
+    """
+    count, ordered = len(estimates), sorted(estimate.value for estimate in estimates)
+    cut = count // _PAIRS_PER_OUTLIER
+    values = [min(max(e.value, ordered[cut]), ordered[-1 - cut]) for e in estimates]
+    usual = median(e.error for e in estimates) ** 2 + _LEAST_BIAS**2
+    weights = [1 / (usual + e.error**2) for e in estimates]
+    mean, kept = fmean(values, weights), count - 2 * cut
+    scatter = (
+        fmean([(value - mean) ** 2 for value in values], weights) * count / (kept * (kept - 1))
+    )
     # A few pairs can agree by luck more closely than each of them was measured.
-    spread = max(variance(winsorised), median(estimate.error for estimate in estimates) ** 2)
-    freedom = len(kept) - 1
-    return fmean(kept), math.sqrt(spread * (count - 1) / (len(kept) * freedom)), freedom
+    least = (
+        sum((w * e.error) ** 2 for w, e in zip(weights, estimates, strict=True)) / sum(weights) ** 2
+    )
+    return mean, math.sqrt(max(scatter, least)), kept - 1
 
 
 def interval(estimates: list[Estimate], tail: float = 0.025) -> tuple[float, float, float]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ..backends import is_gpu
 from ..builds import variables
 from ..builds.snapshot import Snapshot
-from ..results.format import LARGEST, Check, OwnMetric, Score, Timings
+from ..results.format import LARGEST, Check, OwnMetric, Score
 from ..system.machine import gpu_driver
 from ..worker.protocol import Pass, Report, Scored, Started, Tail
 from ..worker.sampling import rounded
@@ -119,7 +119,9 @@ class Measurement:
             for name in OwnMetric
             if name is not OwnMetric.MEMORY
         ]
-        self.case.timings = Timings(self._scanned, *timed)
+        while timed and timed[-1] is None:
+            timed.pop()
+        self.case.timings = [self._scanned, *timed]
 
     def end(self, error: Exception) -> None:
         self.case = self.job.ended(error)

@@ -115,24 +115,6 @@ class Check(Struct, omit_defaults=True):
     details: dict[str, float | str] = {}
 
 
-class Timings(Struct, array_like=True, omit_defaults=True, gc=False):
-    """A case's own metrics, in the order of `OwnMetric`: seconds per step, but for `launches`.
-
-    It is an array, since names would take more room than the rest of the case.
-    """
-
-    # The calls in a row that `mean` and `p99` are from.
-    calls: Count
-    set_up: Duration | None = None
-    first_call: Duration | None = None
-    mean: Duration | None = None
-    p99: Duration | None = None
-    first_item: Duration | None = None
-    item_p99: Duration | None = None
-    device_time: Duration | None = None
-    launches: Duration | None = None
-
-
 class Score(Struct, omit_defaults=True):
     """A metric of the step's own, with one value per process; none if it was not finite."""
 
@@ -165,7 +147,9 @@ class Case(Struct, omit_defaults=True, gc=False):
     check: Check | None = None
     notes: dict[str, str] = {}
     counters: dict[str, float] = {}
-    timings: Timings | None = None
+    # The calls in a row that mean and p99 are from, then a value per `OwnMetric` as far as there
+    # are any: seconds per step, but for the launches. Names would double the size of a case.
+    timings: Annotated[list[Count | Duration | None], Meta(max_length=len(OwnMetric))] = []
     scores: dict[str, Score] = {}
     # Set if this stands for one metric of a case, as in a comparison.
     metric: str = ""
@@ -181,6 +165,13 @@ class Case(Struct, omit_defaults=True, gc=False):
         else:
             case.unit = _OWN_UNITS.get(metric, "s")
         return case
+
+    @property
+    def calls_in_a_row(self) -> int:
+        return int(self.timings[0] or 0) if self.timings else 0
+
+    def timing(self, metric: OwnMetric) -> float | None:
+        return dict(zip(OwnMetric, self.timings[1:], strict=False)).get(metric)
 
     def seconds(self) -> float | None:
         """Per step, if it is a timed one."""

@@ -100,6 +100,6 @@ def p99(seconds: Sequence[float]) -> float:
     return sorted(seconds)[-max(1, len(seconds) // 100)]
 
 
-def rounded(seconds: float, digits: int = 5) -> float:
-    """Five digits are finer than any machine repeats, and keep results small."""
+def rounded(seconds: float, digits: int = 4) -> float:
+    """Four digits are finer than any machine repeats, and keep results small."""
     return float(f"{max(seconds, NO_TIME):.{digits}g}")

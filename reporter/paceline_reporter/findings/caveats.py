@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from paceline_collectors.results.format import Case
+from paceline_collectors.results.format import Case, OwnMetric
 
 from ..quantities import counted, quantity
 
@@ -14,21 +14,21 @@ _ENOUGH_CALLS = 100
 
 def cached_step(case: Case) -> str:
     """Empty unless the later calls may have had little left to do."""
-    seconds, timings = case.seconds(), case.timings
+    seconds, first_call = case.seconds(), case.timing(OwnMetric.FIRST_CALL)
     # A GPU's first call always loads its kernels; that they go on running is known.
-    if not seconds or not timings or not timings.first_call or timings.launches:
+    if not seconds or not first_call or case.timing(OwnMetric.LAUNCHES):
         return ""
-    if timings.first_call < max(_FAR_SLOWER * seconds, seconds + _NOTICEABLE):
+    if first_call < max(_FAR_SLOWER * seconds, seconds + _NOTICEABLE):
         return ""
     return (
-        f"the first call took {quantity(timings.first_call, 's')} and later ones "
+        f"the first call took {quantity(first_call, 's')} and later ones "
         f"{quantity(seconds, 's')}; if they only hit a cache, clear it with Step(reset=...)"
     )
 
 
 def missed_stalls(cases: Iterable[Case]) -> str:
     """Empty unless some cases were too slow to call often enough."""
-    few = [c.timings.calls for c in cases if c.timings and 0 < c.timings.calls < _ENOUGH_CALLS]
+    few = [c.calls_in_a_row for c in cases if 0 < c.calls_in_a_row < _ENOUGH_CALLS]
     if not few:
         return ""
     cases_named = counted(len(few), "slow case")

@@ -230,12 +230,15 @@ class Comparison:
 
     @property
     def status(self) -> str:
+        """Each case counts once, by its worst row."""
+        worst = {id(result.case_pair): result.status for result in reversed(self.results)}
+        cases = Counter(worst.values())
         parts = [
             counted(count, status)
             if status in ("regression", "improvement")
             else f"{count:,} {status}"
             for status in _ORDER
-            if (count := self.counts[status])
+            if (count := cases[status])
         ]
         line = _OPENINGS.get(self.exit_code, "") + (", ".join(parts) or "Nothing was compared")
         if self.other_outputs:
@@ -288,7 +291,7 @@ def _result_json(result: Result) -> dict[str, Any]:
         "change": result.share,
         "interval": pair_interval(pair),
         "process_pairs": len(pair.head.samples),
-        "calls_in_a_row": pair.head.timings and pair.head.timings.calls,
+        "calls_in_a_row": pair.head.calls_in_a_row or None,
         "accepted": bool(result.accepted_because),
         "output_difference": pair.output_difference,
         "notes": result.notes,

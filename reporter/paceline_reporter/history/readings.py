@@ -10,7 +10,6 @@ from typing import Any
 
 import msgspec
 import numpy as np
-from msgspec.structs import astuple
 
 from paceline_collectors.results.format import (
     Better,
@@ -20,7 +19,6 @@ from paceline_collectors.results.format import (
     OwnMetric,
     Run,
     Setup,
-    Timings,
     series_name,
 )
 
@@ -30,7 +28,7 @@ from ..arrays import Array, quartiles
 _BATCH = 20_000
 # Seconds. A rate over less would overflow.
 _NO_TIME = 1e-15
-_NO_TIMINGS = Timings(0)
+_NO_TIMINGS = [None] * len(OwnMetric)
 _identity = attrgetter("name", "params", "version", "setup", "unit", "better", "work", "metric")
 
 
@@ -187,14 +185,17 @@ class _Reader:
             return
         cases = [self._cases[number] for number in chosen]
         table = np.array(
-            [(*astuple(case.timings or _NO_TIMINGS)[1:], case.memory or None) for case in cases],
+            [
+                [*(case.timings + _NO_TIMINGS)[1 : len(OwnMetric)], case.memory or None]
+                for case in cases
+            ],
             float,
         )
         owners = {"run": self._runs, "series": self._series, "setup": self._setups}
         columns = {name: np.array(values, np.int32)[chosen] for name, values in owners.items()}
         work = np.array([case.work or np.nan for case in cases])
         for metric, values in zip(OwnMetric, table.T, strict=True):
-            known = ~np.isnan(values)
+            known = values > 0
             if metric is OwnMetric.MEAN:
                 values = np.where(np.isnan(work), values, work / values)
             parents, places = np.unique(columns["series"][known], return_inverse=True)

@@ -59,7 +59,7 @@ def _revisions(project: Project, commits: str | None) -> list[Revision]:
     if ".." in commits:
         git.deepen()
     listed = git.first_parents(commits) if ".." in commits else [git.resolve(commits)]
-    return list(map(project.revision, listed))
+    return project.revisions(listed)
 
 
 def _measure(

@@ -85,7 +85,7 @@ class Night:
     def _measure(self, commit: str) -> bool:
         """Returns whether there was anything to measure. A failure is not tried every night."""
         self._jobs = self._jobs or per_commit.plan_jobs(
-            self.project, list(map(self.project.revision, self._line[-per_commit.PLANNING_TRIES :]))
+            self.project, self.project.revisions(self._line[-per_commit.PLANNING_TRIES :])
         )
         if not (jobs := self._done.untried(commit, self._jobs)):
             return False

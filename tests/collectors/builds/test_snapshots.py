@@ -195,3 +195,10 @@ def test_a_plain_install_of_the_project_does_not_stand_in_for_its_commits(repo, 
         repo.commit({"lib/cost/__init__.py": f"SECONDS = {seconds}"})
     repo.paceline("run", "--commits", "..HEAD", "--quick")
     assert repo.values() == [10, 5]
+
+
+def test_a_new_untracked_module_is_no_part_of_the_base(repo):
+    cost = "import glob\nSECONDS = len(glob.glob('plugins/*.py'))"
+    repo.commit({"bench.py": FAKE_BENCH, "cost.py": cost, "plugins/a.py": ""})
+    repo.write({"plugins/a.py": "# edited", "plugins/b.py": ""})
+    assert repo.json("compare", "HEAD", code=1)["mean_ratio"] == pytest.approx(2)

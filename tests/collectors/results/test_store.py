@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from paceline_collectors.results import store
-from paceline_collectors.results.format import Case, Machine, Run, Setup, Timings
+from paceline_collectors.results.format import Case, Machine, Run, Setup
 from paceline_collectors.worker.sampling import rounded
 
 DATE = datetime(2026, 1, 1, tzinfo=UTC)
@@ -21,7 +21,7 @@ def test_a_thousand_commits_by_two_hundred_cases_stay_under_60_mb():
     samples = [[rounded(0.0123456789)] * 5] * 3
     case = Case("decode_attention", {"batch": 16}, unit="tokens/s", work=128, samples=samples)
     case.calls, case.memory = 12, 123_456_789
-    case.timings = Timings(105, 1.23, 0.0456, 0.0124, 0.0151)
+    case.timings = [105, 1.23, 0.0456, 0.0124, 0.0151]
     run = run_of(*[case] * 200)
     packages = {f"package-{n}": "12.3.45" for n in range(40)}
     run.setups = [Setup("cuda", "torch", 8, environment={"torch": "2.11.0"}, packages=packages)]

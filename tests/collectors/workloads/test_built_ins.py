@@ -45,10 +45,8 @@ def test_embedding_and_llm_run_and_agree_with_the_cpu(repo, device):
         ("embedding", "s"),
         ("llm", "tokens/s"),
     }
-    (decode,) = [
-        case for case in run.cases if case.params.get("phase") == "decode" and case.timings.item_p99
-    ][-1:]
-    assert 0 < decode.timings.first_item < 100 * decode.seconds()
+    decodes = [case for case in run.cases if case.params.get("phase") == "decode"]
+    assert all(c.timing("first item") and c.timing("item p99") for c in decodes)
 
 
 @pytest.mark.network
