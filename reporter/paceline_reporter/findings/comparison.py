@@ -101,6 +101,8 @@ class Result:
 
     @property
     def bounds(self) -> str:
+        if self.pair.low is not None and self.pair.low == self.pair.high:
+            return "exact"
         return " to ".join(map(percent, pair_interval(self.pair) or ()))
 
     @property

@@ -58,7 +58,7 @@ def cluster(tmp_path):
 
     with Client(address, timeout=60) as client:
         client.wait_for_workers(2)
-    yield address, processes[1:]
+    yield address, dict(zip(("one", "two"), processes[1:], strict=True))
     for process in processes:
         process.kill()
         process.wait()
@@ -80,7 +80,7 @@ from helper import ONE
 alone = open({str(busy)!r}, "w")
 fcntl.flock(alone, fcntl.LOCK_EX | fcntl.LOCK_NB)
 if cost.SECONDS == 3 and not os.path.exists({str(stuck)!r}):
-    pathlib.Path({str(stuck)!r}).write_text(str(os.getppid()))
+    pathlib.Path({str(stuck)!r}).write_text(os.path.basename(os.environ["PACELINE_CACHE"]))
     alone.close()
     time.sleep(600)
 """
@@ -92,7 +92,7 @@ if cost.SECONDS == 3 and not os.path.exists({str(stuck)!r}):
     arguments = ("run", "--commits", "..HEAD", "--quick", "--cluster", address)
     first = repo.start(*arguments)
     assert eventually(lambda: stuck.exists() and stuck.read_text())
-    next(worker for worker in workers if worker.pid == int(stuck.read_text())).kill()
+    workers[stuck.read_text()].kill()
     assert eventually(lambda: len(store.paths(repo.path / "results")) >= 4)
     first.send_signal(signal.SIGINT)
     first.wait()
