@@ -26,9 +26,12 @@ random = np.random.default_rng(1)
 
 
 def flags(costs):
-    shapes = steps.shapes(costs, np.full(len(costs), noise.PRIOR), np.ones(costs.shape))
-    least = np.log1p(scales.SMALLEST)
-    return [[s.at for s in shape.steps if s.confirmed and abs(s.size) >= least] for shape in shapes]
+    least, priors = (np.full(len(costs), v) for v in (np.log1p(scales.SMALLEST), noise.PRIOR))
+    found = [[] for _ in costs]
+    for step in steps.detect(costs, least, priors, np.ones(costs.shape)).steps:
+        if step.confirmed:
+            found[step.series].append(step.at)
+    return found
 
 
 def autocorrelated(size, memory):

@@ -1,8 +1,10 @@
 """From stored results to findings, and to the site."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from paceline import acceptance_files, gitlog
@@ -12,11 +14,11 @@ from paceline_collectors.builds import cache
 from paceline_collectors.builds.git import GitError
 from paceline_collectors.errors import InputError
 from paceline_collectors.results import store
-from paceline_collectors.results.branch import Branch, all_runs
+from paceline_collectors.results.branch import Branch, stamped_runs
 from paceline_collectors.system.files import lock
 from paceline_collectors.thresholds import Thresholds
 from paceline_reporter.findings.judging import Findings, judge
-from paceline_reporter.history import ordering
+from paceline_reporter.history import ordering, remembering
 
 
 def _published(workspace: Workspace) -> Branch | None:
@@ -36,10 +38,10 @@ def load_history(
 ) -> ordering.History:
     """From the results folder and the Pages branch together, along the first parents of `tip`."""
     unreadable: dict[str, str] = {}
-    loaded = ordering.build(
-        all_runs(workspace.results, branch or _published(workspace), unreadable),
-        lambda ids: gitlog.read(workspace.repository, ids, tip),
-    )
+    source = partial(stamped_runs, workspace.results, branch or _published(workspace), unreadable)
+    name = hashlib.sha256(bytes(workspace.results)).hexdigest()[:12]
+    table = remembering.read(source, cache.location() / "readings" / name)
+    loaded = ordering.build(table, lambda ids: gitlog.read(workspace.repository, ids, tip))
     loaded.unreadable = unreadable
     for name, cause in unreadable.items():
         say(f"Unreadable: results/{name}: {cause}")

@@ -4,18 +4,22 @@ import itertools
 import math
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from ..results.format import CODE_VERSION, Case, Machine, Param
 from ..results.privacy import without_logins
 from . import units
-from .common import FormatError, Found, Hints, bearing_out, disguised, moment
+from .common import FormatError, Found, Hints, bearing_out, disguised, filled, moment
 
 _UNIT_BY_PREFIX = {"time": "s", "timeraw": "s", "mem": "B", "peakmem": "B"}
 _Number = float | None
+# More than any suite has benchmarks.
+_KEPT = 10_000
 
 
 class Benchmark(msgspec.Struct):
@@ -79,7 +83,7 @@ def read(data: Any, hints: Hints, path: Path, benchmarks: dict[str, Benchmark]) 
 
 def _result(file: _File, name: str, raw: Any) -> _Result:
     if file.version == 2:
-        row = msgspec.convert(raw, list[Any] | None) or []
+        row = raw if isinstance(raw, list) else msgspec.convert(raw, list[Any] | None) or []
         return msgspec.convert(dict(zip(file.result_columns, row, strict=False)), _Result)
     result = msgspec.convert(raw if isinstance(raw, dict) else {"result": raw}, _Result)
     result.version, result.started_at = file.benchmark_version.get(name), file.started_at.get(name)
@@ -99,22 +103,46 @@ def _cases(name: str, result: _Result, benchmark: Benchmark, hints: Hints) -> It
     # Names come from today's benchmarks.json, which may have other parameters than this file.
     named = len(benchmark.param_names) == len(grid)
     keys = benchmark.param_names if named else [f"param{n + 1}" for n in range(len(grid))]
-    unit = benchmark.unit or _unit_by_name(name)
+    is_edited = benchmark.version and result.version != benchmark.version
+    kinds = _kinds(hints, name, benchmark.unit, (result.version or "") if is_edited else "")
+    combinations = _combinations(msgspec.json.encode((keys, grid)), len(values)) if grid else [{}]
+    for index, (value, params) in enumerate(zip(values, combinations, strict=False)):
+        if not isinstance(value, int | float):
+            yield replace(kinds.failed, params=params)
+        elif value != value:  # NaN
+            yield replace(kinds.skipped, params=params)
+        else:
+            raw = result.samples[index : index + 1] if result.samples and value else None
+            samples = bearing_out(raw[0], value) if raw else [float(value)]
+            yield filled(kinds.plain, params, kinds.unit.convert(samples))
+
+
+class _Kinds(NamedTuple):
+    """A history has millions of results but few benchmarks, so cases are copied from these."""
+
+    unit: units.Unit
+    plain: Case
+    failed: Case
+    skipped: Case
+
+
+@lru_cache(_KEPT)
+def _kinds(hints: Hints, name: str, unit: str, old_code: str) -> _Kinds:
+    unit = unit or _unit_by_name(name)
     # asv calls every increase a regression.
-    better = units.parse(unit).better or "lower"
-    rows = zip(values, itertools.product(*grid), strict=False)
-    for index, (value, combination) in enumerate(rows):
-        params = {key: _parameter(text) for key, text in zip(keys, combination, strict=True)}
-        number = value if isinstance(value, int | float) else None
-        failure = "" if number is not None else "failed under asv, or gave no number"
-        raw = result.samples[index : index + 1] if result.samples and number else None
-        samples = bearing_out(raw[0], number) if raw else [number]
-        case = hints.case(name, samples, unit, better, params=params, failure=failure)
-        if number != number:  # NaN
-            case.status, case.reason = "skipped", "skipped under asv"
-        if result.version and benchmark.version and result.version != benchmark.version:
-            case.notes = {CODE_VERSION: result.version[:8]}
-        yield case
+    plain, parsed = hints.empty_case(name, unit, units.parse(unit).better or "lower")
+    plain.notes = {CODE_VERSION: old_code[:8]} if old_code else {}
+    failed = replace(plain, status="failed", reason="failed under asv, or gave no number")
+    return _Kinds(
+        parsed, plain, failed, replace(plain, status="skipped", reason="skipped under asv")
+    )
+
+
+@lru_cache(_KEPT)
+def _combinations(described: bytes, most: int) -> list[dict[str, Param]]:
+    keys, grid = msgspec.json.decode(described)
+    rows = itertools.product(*([_parameter(text) for text in values] for values in grid))
+    return [dict(zip(keys, row, strict=True)) for row in itertools.islice(rows, most)]
 
 
 def _unit_by_name(name: str) -> str:

@@ -8,12 +8,16 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cache
 from statistics import median
-from typing import Any
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
 
 from ..patterns import matches
 from ..results.format import LARGEST, Better, Case, Invalid, Machine, Param
 from ..results.privacy import without_logins
 from . import units
+
+Stated = TypeVar("Stated", float, float | None)
 
 
 class FormatError(Exception):
@@ -45,6 +49,13 @@ class Hints:
     # Whether they come from `[commands]` in the config, and not from options.
     from_config: bool = False
 
+    def empty_case(self, name: str, unit: str, better: Better | None) -> tuple[Case, units.Unit]:
+        """With the unit that its values come in."""
+        full_name, parsed, direction = _meaning(self, name, unit, better)
+        return Case(
+            full_name, unit=parsed.base, better="higher" if direction == "higher" else None
+        ), parsed
+
     def case(
         self,
         name: str,
@@ -56,18 +67,19 @@ class Hints:
         failure: str = "",
     ) -> Case:
         """A case of one process. `better` is the direction that the file states, if it does."""
-        full_name, parsed, direction = _meaning(self, name, unit, better)
-        numbers = parsed.convert([sample for sample in samples if sample is not None])
-        usable = [number for number in numbers if -LARGEST < number < LARGEST]
-        case = Case(full_name, params or {}, unit=parsed.base)
-        case.better = "higher" if direction == "higher" else None
-        if failure or not usable:
-            odd = Invalid.NAN if numbers and math.isnan(numbers[0]) else Invalid.TOO_LARGE
-            case.status = "failed"
-            case.reason = failure or (odd if numbers else Invalid.NO_VALUE).value
-        else:
-            case.samples = [usable]
-        return case
+        case, parsed = self.empty_case(name, unit, better)
+        if failure:
+            return replace(case, params=params or {}, status="failed", reason=failure)
+        return filled(case, params or {}, parsed.convert([s for s in samples if s is not None]))
+
+
+def filled(empty: Case, params: dict[str, Param], numbers: list[float]) -> Case:
+    if usable := [number for number in numbers if -LARGEST < number < LARGEST]:
+        return replace(empty, params=params, samples=[usable])
+    odd = Invalid.NAN if numbers and math.isnan(numbers[0]) else Invalid.TOO_LARGE
+    return replace(
+        empty, params=params, status="failed", reason=(odd if numbers else Invalid.NO_VALUE).value
+    )
 
 
 def _chosen(rules: tuple[str, ...], name: str) -> tuple[str, str]:
@@ -132,7 +144,7 @@ def disguised(host: str) -> str:
     return hashlib.sha256(host.encode(errors="replace")).hexdigest()[:4] if host else ""
 
 
-def bearing_out(samples: Any, stated: float | None) -> list[float | None]:
+def bearing_out(samples: Any, stated: Stated) -> list[float | Stated]:
     """The raw samples if their median is the one that the file states; some files cut them."""
     with suppress(TypeError, ValueError):
         if stated is None or math.isclose(median(samples), stated, rel_tol=1e-6):

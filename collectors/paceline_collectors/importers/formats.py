@@ -38,9 +38,10 @@ _GAP = re.compile(r"[\s;]*")
 
 
 def _text(path: Path) -> str:
+    size = path.stat().st_size  # zero for a pipe
     with path.open("rb") as file:
-        data = b"" if path.stat().st_size > MAX_BYTES else file.read(MAX_BYTES + 1)
-    if max(len(data), path.stat().st_size) > MAX_BYTES:
+        data = b"" if size > MAX_BYTES else file.read(size or MAX_BYTES + 1)
+    if max(len(data), size) > MAX_BYTES:
         raise FormatError(f"larger than {MAX_BYTES >> 20} MiB; import it in parts")
     try:
         text = data.decode("utf-8-sig")
@@ -69,7 +70,8 @@ def _json_values(text: str, position: int) -> list[Any]:
 
 
 @cache
-def _asv_benchmarks(path: Path) -> dict[str, asv.Benchmark]:
+def _asv_benchmarks(machine: Path) -> dict[str, asv.Benchmark]:
+    path = machine.resolve().parent / "benchmarks.json"
     try:
         return asv.parse_benchmarks(_json_values(_text(path), 0)[0]) if path.exists() else {}
     except (FormatError, msgspec.ValidationError) as error:
@@ -94,7 +96,7 @@ def _recognise(path: Path, hints: Hints) -> tuple[str, Iterator[Found]]:
     flat = [row for value in values for row in (value if isinstance(value, list) else [value])]
     data = values[0] if len(values) == 1 else flat
     if asv.recognises(data):
-        benchmarks = _asv_benchmarks(path.resolve().parent.parent / "benchmarks.json")
+        benchmarks = _asv_benchmarks(path.absolute().parent)
         return "asv", asv.read(data, hints, path, benchmarks)
     for name, module in _JSON_FORMATS.items():
         if module.recognises(data):

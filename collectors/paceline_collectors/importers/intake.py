@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 
 import msgspec
@@ -119,7 +120,7 @@ class Intake:
                     summary.commits.add(run.commit)
                     summary.runs["new" if is_new else "known"] += 1
                     summary.runs["dirty"] += run.dirty
-                    summary.cases.update(case.status for case in run.cases)
+                    summary.cases.update(map(attrgetter("status"), run.cases))
             except (FormatError, UnicodeError, PermissionError, store.TooLargeError) as error:
                 raise InputError(f"{file}: {error}\nNothing was imported.") from None
         if not summary.runs:

@@ -1,7 +1,7 @@
 """The results on the Pages branch, read straight from git."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -74,10 +74,17 @@ class Branch:
 
 
 def all_runs(results: Path, branch: Branch | None, unreadable: dict[str, str]) -> Iterator[Run]:
-    """Those in the results folder, then those that only the branch has."""
+    return (run for _, run in stamped_runs(results, branch, unreadable, ()) if run)
+
+
+def stamped_runs(
+    results: Path, branch: Branch | None, unreadable: dict[str, str], known: Container[str]
+) -> Iterator[tuple[str, Run | None]]:
+    """Those in the results folder, then those that only the branch has. Each comes with a stamp
+    that changes with its file; one whose stamp is `known` is not read."""
     with suppress(OSError):  # a read-only or full disk can still be reported on
         journal.recover(results)
-    yield from store.load(results, unreadable)
+    yield from store.stamped(results, unreadable, known)
     if branch is None:
         return
     for name, blob in branch.results.items():
@@ -85,8 +92,11 @@ def all_runs(results: Path, branch: Branch | None, unreadable: dict[str, str]) -
         if name not in unreadable and (results / name).exists():
             continue
         try:
-            if branch.git.size(blob.id) > store.MAX_BYTES:
+            if (stamp := f"{name} {blob.id}") in known:
+                yield stamp, None
+            elif branch.git.size(blob.id) > store.MAX_BYTES:
                 raise store.UnreadableError(store.TOO_LARGE)
-            yield store.verified(name, branch.git.read(blob.id))
+            else:
+                yield stamp, store.verified(name, branch.git.read(blob.id))
         except store.UnreadableError as error:
             unreadable[f"{name} on {branch.name}"] = str(error)

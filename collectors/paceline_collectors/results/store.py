@@ -3,8 +3,10 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+import stat
+from collections.abc import Container, Iterator
 from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
 
 import msgspec
@@ -65,7 +67,7 @@ def decode(data: bytes) -> Run:
         [side for p in run.paired.with_metrics() for side in (p.base, p.head)] if run.paired else []
     )
     setups = max(1, len(run.setups))
-    if any(case.setup >= setups for case in run.cases + paired):
+    if max(map(attrgetter("setup"), run.cases + paired), default=0) >= setups:
         raise UnreadableError("a case names a setup that the file does not have")
     return run
 
@@ -85,9 +87,16 @@ def _diagnose(data: bytes, error: Exception) -> str:
 
 
 def read(path: Path) -> Run:
-    if not path.is_file() or path.stat().st_size > MAX_BYTES:
+    if not path.is_file():
         raise UnreadableError(TOO_LARGE)
-    return verified(path.name, path.read_bytes())
+    return _read(str(path), path.stat())
+
+
+def _read(path: str, status: os.stat_result) -> Run:
+    if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_BYTES:
+        raise UnreadableError(TOO_LARGE)
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        return verified(path, file.read())
 
 
 def verified(name: str, data: bytes) -> Run:
@@ -121,22 +130,35 @@ def runs_of(folder: Path, commit: str) -> Iterator[Run]:
                 yield run
 
 
-def paths(folder: Path) -> list[Path]:
+def _names(folder: Path) -> list[str]:
+    """Plain strings: making a `Path` takes longer than reading a small file."""
     found: list[str] = []
     for parent, folders, files in os.walk(folder):
         if "machine.json" in files or "benchmarks.json" in files:  # asv uses `results/` too
             files = list(filter(is_ours, files))
         folders[:] = [name for name in folders if not name.startswith(".")]
         found += [f"{parent}/{name}" for name in files if name.endswith(".json")]
-    return [Path(name) for name in sorted(found)]
+    return sorted(found)
+
+
+def paths(folder: Path) -> list[Path]:
+    return list(map(Path, _names(folder)))
 
 
 def load(folder: Path, unreadable: dict[str, str]) -> Iterator[Run]:
-    """Every readable run, one at a time. The other files go into `unreadable`, with the cause."""
-    for path in paths(folder):
+    return (run for _, run in stamped(folder, unreadable, ()) if run)
+
+
+def stamped(
+    folder: Path, unreadable: dict[str, str], known: Container[str]
+) -> Iterator[tuple[str, Run | None]]:
+    """Each readable file's stamp, and its run unless that stamp is `known`. The other files go into
+    `unreadable`, with the cause."""
+    for path in _names(folder):
+        name = os.fsencode(path.removeprefix(f"{folder}/")).decode(errors="replace")
         try:
-            yield read(path)
+            status = os.stat(path)  # noqa: PTH116
+            stamp = f"{name} {status.st_size} {status.st_ctime_ns}"
+            yield stamp, None if stamp in known else _read(path, status)
         except (UnreadableError, OSError) as error:
-            cause = error.strerror if isinstance(error, OSError) else error
-            name = os.fsencode(path.relative_to(folder)).decode(errors="replace")
-            unreadable[name] = str(cause)
+            unreadable[name] = str(error.strerror if isinstance(error, OSError) else error)

@@ -1,107 +1,117 @@
-"""Recognises a slow drift, which a fit of levels shows as a staircase."""
+"""Recognises a slow drift, which a fit of levels shows as a staircase, or takes for noise."""
 
-from itertools import groupby
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Array
-from .noise import FLOOR
-from .segments import Step
+from . import noise
+from .candidates import Candidates, Kind
+from .cuts import Cuts
+from .packing import around, medians
+from .search import Fit
 
+# A drift is flagged from this many times the smallest step: real series wander by one.
+_FACTOR = 2.5
 # Places tried for each end of a ramp, spaced geometrically.
-_TRIES = 16
+_TRIES = 12
 # What a stair must gain over the ramp, in squared z-score, to count as a step of its own.
 _PER_STAIR = 6.0
 # The points that a drift must span, and the standard deviations that it must rise.
 _SHORTEST, _CLEAR = 6, 6.0
+# Points at each end of a stretch that show whether it is worth a fit; they miss this much of it.
+_END_POINTS, _ENDS_SHOW = 5, 0.7
 
 
-def merged(steps: list[Step], values: Array, weights: Array, level: Array) -> list[Step]:
-    """Replaces each staircase that a ramp fits as well with one drift, and corrects `level`."""
-    if not steps:
-        return _without_stairs(values, weights, level)
-    edges = [0, *(step.at for step in steps), len(values)]
-    result = []
-    for _, group in groupby(range(len(steps)), lambda index: steps[index].size > 0):
-        stairs = list(group)
-        result += _explain(steps, stairs, edges, values, weights, level)
-    return result
+class Drift(NamedTuple):
+    series: int
+    # The last point before it, and the first that has all of it.
+    previous: int
+    at: int
+    before: float
+    after: float
+    error: float
+    # The stretch that it explains. Cuts within it are its stairs.
+    start: int
+    end: int
 
 
-def _without_stairs(values: Array, weights: Array, level: Array) -> list[Step]:
-    """A series that does nothing but drift looks like one with a long memory, and gets no cuts."""
-    third, half = len(values) // 3, len(values) // 2
-    if third < 3 or abs(values[-third:].mean() - values[:third].mean()) < values.std():
-        return []
-    _, rise, top, fitted = _ramp(values, weights, half, half)
-    if not (drift := _drift(values, fitted, 0, rise, top)):
-        return []
-    level[:] = fitted
-    return [drift]
+def merged(found: Candidates, fit: Fit, least: Array) -> tuple[Candidates, list[Drift]]:
+    """The two ends of each drift take the place of its stairs."""
+    drifts = list(_drifts(found, fit, least))
+    if not drifts:
+        return found, []
+    is_stair, sizes = np.zeros(fit.values.shape, bool), np.full(fit.values.shape, np.nan)
+    for drift in drifts:
+        is_stair[drift.series, drift.start + 1 : drift.end] = True
+        sizes[drift.series, [drift.previous + 1, drift.at]] = 0, drift.after - drift.before
+    ends = Cuts.of(~np.isnan(sizes), fit.packing)
+    ramps = Candidates.of(ends, ends.pick(sizes), Kind.RAMP)
+    return found.only(~found.cuts.pick(is_stair)).joined(ramps), drifts
 
 
-def _drift(values: Array, fitted: Array, start: int, rise: int, top: int) -> Step | None:
-    """The ramp as a step, if it is long and stands well clear of the noise around it."""
-    before, after, scatter = float(fitted[0]), float(fitted[-1]), float((values - fitted).std())
-    if top - rise < _SHORTEST or abs(after - before) < _CLEAR * scatter:
-        return None
-    error = scatter * (12 / len(values)) ** 0.5
-    rise, top = start + rise, start + top
-    return Step(rise, top, before, after, error, True, rise + 1, top, is_drift=True)
-
-
-def _explain(
-    steps: list[Step],
-    stairs: list[int],
-    edges: list[int],
-    values: Array,
-    weights: Array,
-    level: Array,
-) -> list[Step]:
-    start, end = edges[stairs[0]], edges[stairs[-1] + 2]
-    first, last = steps[stairs[0]], steps[stairs[-1]]
-    is_sharp = len(stairs) == 1 and first.latest - first.earliest < 2
-    if is_sharp or end - start < _SHORTEST:
-        return [steps[index] for index in stairs]
-    part, weight = values[start:end], weights[start:end] / weights[start:end].mean()
-    # Judged by the scatter about the stairs alone: a drift inflates the series' learned noise.
-    weight /= max(FLOOR**2, float(np.average(np.square(part - level[start:end]), weights=weight)))
-    misfit = float(weight @ np.square(part - level[start:end]))
-    ramp_misfit, rise, top, fitted = _ramp(part, weight, first.at - start, last.at - start)
-    fits = ramp_misfit < misfit + _PER_STAIR * (len(stairs) - 2)
-    if fits and (drift := _drift(part, fitted, start, rise, top)):
-        level[start:end] = fitted
-        return [drift]
-    if len(stairs) == 1:
-        return [first]
-    # A real step may sit within a drift: set the tallest stair aside and try each side.
-    tallest = max(range(len(stairs)), key=lambda index: abs(steps[stairs[index]].size))
-    left, right = (
-        _explain(steps, side, edges, values, weights, level) if side else []
-        for side in (stairs[:tallest], stairs[tallest + 1 :])
+def _drifts(found: Candidates, fit: Fit, least: Array) -> Iterator[Drift]:
+    level = found.cuts.levels(fit.smooth)
+    series, start, end = _stretches(found, fit)
+    near = np.arange(_END_POINTS)
+    first, last = (
+        medians(around(fit.smooth, series, points), np.ones(points.shape, bool))
+        for points in (start[:, None] + near, end[:, None] - 1 - near)
     )
-    return [*left, steps[stairs[tallest]], *right]
+    jumps = noise.from_jumps(fit.smooth, fit.packing, np.zeros(len(least))).typical
+    needed = _ENDS_SHOW * np.maximum(_FACTOR * least, _CLEAR * jumps)[series]
+    is_worth_it = (end - start > _SHORTEST) & (np.abs(last - first) > needed)
+    for row, a, b in zip(
+        *(each[is_worth_it].tolist() for each in (series, start, end)), strict=True
+    ):
+        values, weights, stairs = fit.smooth[row, a:b], fit.weights[row, a:b], level[row, a:b]
+        steps = np.flatnonzero(np.diff(stairs)) + 1
+        covered = (int(steps[0]), int(steps[-1])) if len(steps) else (len(values) // 2,) * 2
+        misfit, rise, top, line = _ramp(values, weights, *covered)
+        # Judged by the scatter about the stairs alone: a drift inflates the series' learned noise.
+        as_stairs = max(float(weights @ np.square(values - stairs)), noise.FLOOR**2 * weights.sum())
+        fits = misfit < as_stairs * (1 + _PER_STAIR * (len(steps) - 2) / len(values))
+        size, scatter = abs(line[-1] - line[0]), float((values - line).std())
+        if fits and top - rise >= _SHORTEST and size >= max(_CLEAR * scatter, _FACTOR * least[row]):
+            error = scatter * (12 / len(values)) ** 0.5  # of a straight line's rise
+            yield Drift(row, a + rise, a + top, float(line[0]), float(line[-1]), error, a, b)
+
+
+def _stretches(found: Candidates, fit: Fit) -> tuple[Array, Array, Array]:
+    """Series, start and end: of each flight of stairs that lack a jump, and of each level beside
+    none."""
+    cuts, sizes, lengths = found.cuts, found.sizes, fit.packing.lengths
+    jump = cuts.pick(noise.moves(noise.running_median(fit.smooth)))
+    way = np.sign(sizes) * ((2 * np.abs(jump) < np.abs(sizes)) & (found.kinds != Kind.PLAIN))
+    opens, closes = (
+        (way != 0) & (way != cuts.of_previous(way, 0)),
+        (way != 0) & (way != cuts.of_next(way, 0)),
+    )
+    is_bare = (way == 0) & (cuts.of_previous(way, 0) == 0)
+    last_start, is_last_bare = cuts.last_starts(), np.ones(len(lengths), bool)
+    is_last_bare[cuts.series[(cuts.end == cuts.length) & (way != 0)]] = False
+    return (
+        np.concatenate([cuts.series[opens], cuts.series[is_bare], np.flatnonzero(is_last_bare)]),
+        np.concatenate([cuts.start[opens], cuts.start[is_bare], last_start[is_last_bare]]),
+        np.concatenate([cuts.end[closes], cuts.at[is_bare], lengths[is_last_bare]]),
+    )
 
 
 def _ramp(values: Array, weights: Array, first: int, last: int) -> tuple[float, int, int, Array]:
     """The best flat-rising-flat line that covers first..last: misfit, its ends, the line."""
-    index, best = np.arange(len(values)), (np.inf, 0, 0, values)
-    mean = np.average(values, weights=weights)
-    centred, top = (values - mean) * weights, len(values) - 1
-    reach = np.append(0, np.unique(np.geomspace(1, len(values), _TRIES).astype(int)))
-    rises, tops = (
-        np.unique((first - 1 - reach).clip(min=0)),
-        np.unique((last + reach).clip(max=top)),
-    )
-    rise = 0
+    index, total = np.arange(len(values)), weights.sum()
+    mean = weights @ values / total
+    centred = (values - mean) * weights
+    reach = np.append(0, len(values) ** (np.arange(_TRIES) / (_TRIES - 1))).astype(int)
+    rises, tops = np.maximum(first - 1 - reach, 0), np.minimum(last + reach, len(values) - 1)
+    rise, top = 0, last
     for turn in range(3):  # one end at a time
-        a, b = (np.array([rise]), tops) if turn % 2 else (rises, np.array([top if turn else last]))
-        a, b = np.broadcast_arrays(a, b)
-        ramps = ((index - a[:, None]) / (b - a)[:, None]).clip(0, 1)
-        ramps -= (ramps @ weights / weights.sum())[:, None]
-        slopes = ramps @ centred / (np.square(ramps) @ weights)
-        misfits = centred @ (values - mean) - slopes * (ramps @ centred)
-        pick = int(misfits.argmin())
+        a, b = (0 * tops + rise, tops) if turn % 2 else (rises, 0 * rises + top)
+        ramps = np.minimum(np.maximum((index - a[:, None]) / (b - a)[:, None], 0), 1)
+        ramps -= (ramps @ weights / total)[:, None]
+        slopes = (agreement := ramps @ centred) / (np.square(ramps) @ weights)
+        pick = int((slopes * agreement).argmax())
         rise, top = int(a[pick]), int(b[pick])
-        best = (float(misfits[pick]), rise, top, mean + slopes[pick] * ramps[pick])
-    return best
+    misfit = centred @ (values - mean) - slopes[pick] * agreement[pick]
+    return float(misfit), rise, top, mean + slopes[pick] * ramps[pick]

@@ -1,140 +1,173 @@
-"""Which series did one commit change?
+"""Which series did a commit change? Matrices are commits by series.
 
-Given each series' shift at that commit, three things can explain it: shared noise, a step that a
-group of series took together, by similar amounts, and a step of one series alone. This weighs
-them by their marginal likelihood.
+Three things can explain a series' shift at a commit: shared noise, a step that a group of series
+took together by similar amounts, and a step of its own. They are weighed by marginal likelihood.
 """
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Array
+from .shared import outer
 
 # The size that a step typically has, and how much a group's sizes differ, as a share of it.
-TYPICAL, _SPREAD = 0.1, 0.3
+_TYPICAL, _SPREAD, _LEAST_SIZE = 0.1, 0.3, 0.03
 # Log-odds against a step in one series at one commit, and against a group's.
-ALONE_COST, _GROUP_COST = 9.0, 7.0
+ALONE_COST, _GROUP_COST = 10.0, 10.0
 # Log-odds that a series needs to be named as part of a group.
 _MEMBER_ODDS = 0.5
-_NONE, _GROUP, _ALONE = 0, 1, 2
-# The search settles in far fewer; this only ends a cycle.
-_MAX_MOVES = 60
+# The squared z-score of a group's common size. Without it, a group can stand in for shared noise.
+_GROUP_PROOF = 10.0
+# A step in most series is much like a spell of slow runners, and is doubted by this share of that.
+_LIKE_RUNNERS = 0.6
+# The z-score from which a series starts in a group.
+_SUSPECT = 1.5
+# The search settles in fewer moves; this only ends a cycle.
+_MAX_MOVES = 12
+# Series move at once if they gain nearly as much as the one that gains most.
+_NEARLY = 0.7
+_NONE, _GROUP, _ALONE = range(3)
 
 
-@dataclass
-class Event:
-    """Per series: whether it stepped, alone or in the group, and by how much."""
+@dataclass(frozen=True)
+class Shifts:
+    """Of the mean, across each commit."""
 
-    stepped: Array
-    size: Array
+    shift: Array
+    # Of a series' own noise in its shift; 1 or more where it lacks a side.
+    variance: Array
+    # Commits by factors: the variance of each factor's shift.
+    doubt: Array
+    # Steps that the raw points show, which are not in question.
+    is_raw: Array
+
+    def rows(self, chosen: Array) -> "Shifts":
+        return Shifts(*(getattr(self, field.name)[chosen] for field in fields(self)))
+
+
+class _Assessment(NamedTuple):
+    # Per commit: the log posterior of the whole explanation, and the group's size.
+    score: Array
+    common: Array
+    # Per state, commit and series: the log posterior, the other series staying as they are.
+    odds: Array
+    # A series' shift less what the others predict for it, and the variance of that.
+    own: Array
+    variance: Array
 
 
 def evidence(shift: Array, variance: Array) -> Array:
     """The log Bayes factor for a step of about the typical size, or of the size seen if larger."""
-    prior = np.maximum(TYPICAL**2, shift * shift)
+    square = shift * shift
+    prior = np.maximum(_TYPICAL**2, square)
     return np.asarray(
-        0.5 * (shift * shift * prior / (variance * (prior + variance)) - np.log1p(prior / variance))
+        (square * prior / (variance * (prior + variance)) - np.log1p(prior / variance)) / 2
     )
 
 
-def together(evidences: Array) -> Array:
-    """Roughly the log Bayes factor for a step in some of the series, from each one's evidence."""
-    factors = np.exp(evidences.clip(max=30))
-    groups = [np.log1p(share * (factors - 1)).sum(axis=0) for share in (0.05, 0.25)]
-    return np.asarray(np.maximum(*groups) + (evidences - 30).clip(min=0).sum(axis=0))
+def resolve(shifts: Shifts, loadings: Array, stepped: Array) -> tuple[Array, Array]:
+    """Which series stepped, and by how much. `stepped` is the explanation so far.
+
+    One series at a time cannot reach a group, so the search starts from several, all at once.
+    """
+    count, seen = len(stepped), shifts.variance < 1
+    alone = (shifts.is_raw & seen) * _ALONE
+    first = _assess(shifts, loadings, alone, np.full(count, _TYPICAL))
+    z = first.own / np.sqrt(first.variance)
+    groups = np.concatenate([~seen, seen, stepped, z > _SUSPECT, z < -_SUSPECT])
+    commit = np.arange(len(groups)) % count
+    state = np.where(groups & seen[commit], _GROUP, alone[commit])
+    is_new = (np.arange(len(state)) < count) | (state == _GROUP).any(axis=1)
+    state, commit, size = state[is_new], commit[is_new], np.full(is_new.sum(), _TYPICAL)
+    best, named, sizes = np.full(count, -np.inf), np.zeros_like(stepped), first.own.copy()
+    for _ in range(_MAX_MOVES):
+        found = _assess(shifts.rows(commit), loadings, state, size)
+        np.maximum.at(best, commit, found.score)
+        top = (found.score == best[commit]) & np.isfinite(found.score)
+        is_likely = found.odds[_GROUP:, top].max(axis=0) > found.odds[_NONE, top] + _MEMBER_ODDS
+        named[commit[top]] = (state[top] != _NONE) & is_likely
+        sizes[commit[top]] = _sizes(found, state)[top]
+
+        gain = found.odds.max(axis=0) - np.take_along_axis(found.odds, state[None], 0)[0]
+        most = gain.max(axis=1, keepdims=True)
+        seen_size = np.where(
+            (state == _GROUP).any(axis=1), np.maximum(_LEAST_SIZE, np.abs(found.common)), size
+        )
+        is_open = (most[:, 0] > 1e-6) | (np.abs(seen_size / size - 1) > _SPREAD)
+        state = np.where(gain >= _NEARLY * most, found.odds.argmax(axis=0), state)[is_open]
+        commit, size = commit[is_open], seen_size[is_open]
+        if not len(commit):
+            break
+    return named | shifts.is_raw, sizes
 
 
-def _group_cost(members: int, series: int) -> float:
+def _sizes(found: _Assessment, state: Array) -> Array:
+    """A noisy member's size leans on its group's."""
+    common = found.common[:, None]
+    trust = (_SPREAD * common) ** 2 / ((_SPREAD * common) ** 2 + found.variance)
+    return np.where(state == _GROUP, common + trust * (found.own - common), found.own)
+
+
+def _group_cost(members: Array, series: Array) -> Array:
     """Small groups are likelier than large ones, except for the group of all."""
-    if not members:
-        return 0.0
-    ways = math.lgamma(series + 1) - math.lgamma(members + 1) - math.lgamma(series - members + 1)
-    return _GROUP_COST + (ways + math.log(members) - math.log(series) if members < series else 0)
+    series = np.maximum(series, 1)
+    factorials = np.cumsum(np.log(np.arange(series.max() + 1).clip(min=1)))
+    some = members.clip(1, series)
+    ways = factorials[series] - factorials[some] - factorials[series - some] + np.log(some / series)
+    return np.where(members > 0, _GROUP_COST + ways, 0)
 
 
-class _Search:
-    def __init__(self, shift: Array, variance: Array, loadings: Array) -> None:
-        self.shift, self.variance, self.loadings = shift, variance, loadings
-        self.wide = np.maximum(TYPICAL**2, shift * shift)
+def _assess(shifts: Shifts, loadings: Array, state: Array, size: Array) -> _Assessment:
+    """A linear model per commit, whose unknowns are the factors' shifts and the group's size."""
+    shift, seen, count = shifts.shift, shifts.variance < 1, loadings.shape[1]
+    member, products = (state == _GROUP) * 1.0, outer(loadings)
+    wide, scatter = np.maximum(_TYPICAL**2, shift * shift), (_SPREAD * size[:, None]) ** 2
+    total = shifts.variance + member * scatter + (state == _ALONE) * wide
+    weight = seen / total
+    in_group = weight * member
+    prior = np.column_stack([shifts.doubt, np.maximum(_TYPICAL, size) ** 2])
+    precision = np.eye(count + 1) / prior[:, None, :]
+    precision[:, :-1, :-1] += (weight @ products).reshape(-1, count, count)
+    precision[:, -1, :-1] = precision[:, :-1, -1] = in_group @ loadings
+    precision[:, -1, -1] += in_group.sum(axis=1)
+    covariance = np.linalg.inv(precision)
+    pull = np.column_stack([(weight * shift) @ loadings, (in_group * shift).sum(axis=1)])
+    unknowns = np.einsum("cij,cj->ci", covariance, pull)
 
-    def assess(self, state: Array, size: float) -> tuple[float, Array, Array, Array]:
-        """The log posterior of `state`; and for each series in each state, given the others: its
-        log likelihood, and the residual and variance behind that."""
-        common = max(TYPICAL, size)
-        extra = np.stack([0 * self.wide, 0 * self.wide + (_SPREAD * size) ** 2, self.wide])
-        design = np.column_stack([self.loadings, common * (state == _GROUP)])
-        total = self.variance + extra[state, np.arange(len(state))]
-        precision = np.eye(design.shape[1]) + (design.T / total) @ design
-        spread = np.linalg.inv(precision)
-        pull = design.T @ (self.shift / total)
-        self.latent = latent = spread @ pull
-        fit = (self.shift**2 / total + np.log(total)).sum() - pull @ latent
-        score = -0.5 * (fit + np.linalg.slogdet(precision)[1])
-        score -= _group_cost(int((state == _GROUP).sum()), len(state))
-        score -= ALONE_COST * (state == _ALONE).sum()
+    series, members = seen.sum(axis=1), member.sum(axis=1).astype(int)
+    fewer, cost, more = _group_cost(members + np.arange(-1, 2)[:, None], series)
+    misfit = (weight * shift * shift + np.log(total) * seen).sum(axis=1) - (pull * unknowns).sum(
+        axis=1
+    )
+    score = -(misfit + np.linalg.slogdet(precision)[1] + np.log(prior).sum(axis=1)) / 2
+    score -= cost + ALONE_COST * (state == _ALONE).sum(axis=1)
+    fleet = (
+        _LIKE_RUNNERS * (shifts.doubt @ np.square(loadings).mean(axis=0)) * (2 * members > series)
+    )
+    common = unknowns[:, -1]
+    score[(members > 0) & (common**2 < _GROUP_PROOF * (covariance[:, -1, -1] + fleet))] = -np.inf
 
-        # Take each series out of the latent estimate again (Sherman-Morrison).
-        leaning = design @ spread
-        remaining = (total - (leaning * design).sum(axis=1)).clip(min=1e-12)
-        without = latent - leaning * ((self.shift - design @ latent) / remaining)[:, None]
-        options = np.stack([design] * 3)
-        options[:, :, -1] = np.array([0, common, 0])[:, None]
-        residual = self.shift - (options * without).sum(axis=2)
-        doubt = ((options @ spread) * options).sum(axis=2) + (options * leaning).sum(
-            axis=2
-        ) ** 2 / remaining
-        spreads = self.variance + extra + doubt
-        return score, -0.5 * (residual**2 / spreads + np.log(spreads)), residual, spreads
-
-    def odds(self, state: Array, likelihood: Array) -> Array:
-        """The log posterior of each series in each state, the others staying as they are."""
-        members, count = int((state == _GROUP).sum()), len(state)
-        costs = [_group_cost(min(count, max(0, members + d)), count) for d in (-1, 0, 1)]
-        joining = np.where(state == _GROUP, costs[1] - costs[0], costs[2] - costs[1])
-        return np.asarray(likelihood - np.stack([0 * joining, joining, 0 * joining + ALONE_COST]))
-
-    def climb(self, state: Array) -> tuple[float, Array, Array, Array, Array]:
-        size, everyone = TYPICAL, np.arange(len(state))
-        for move in range(_MAX_MOVES):
-            score, likelihood, residual, spreads = self.assess(state, size)
-            grouped, before = state == _GROUP, size
-            if grouped.any():
-                size = max(0.03, float(np.abs(residual[_NONE, grouped]).mean()))
-            odds = self.odds(state, likelihood)
-            gain = odds.max(axis=0) - odds[state, everyone]
-            if move == _MAX_MOVES - 1 or (gain.max() < 1e-6 and abs(size / before - 1) < 0.2):
-                break
-            # Among many series, several can move at once without upsetting each other.
-            moving = np.argsort(-gain)[: 1 + int((gain > 1e-6).sum()) * (len(state) > 40) // 2]
-            state = state.copy()
-            state[moving] = odds.argmax(axis=0)[moving]
-        return score, state, odds, residual, spreads
+    # Take each series out of the estimate again (Sherman-Morrison).
+    factors = covariance[:, :-1, :-1].reshape(len(state), -1) @ products.T
+    mixed, group = covariance[:, -1, :-1] @ loadings.T, covariance[:, -1, -1:]
+    on_factors, on_group = factors + member * mixed, mixed + member * group
+    remaining = np.maximum(total - on_factors - member * on_group, 1e-12)
+    own = shift - unknowns[:, :-1] @ loadings.T
+    excess = (own - member * common[:, None]) / remaining
+    own += excess * on_factors
+    variance = shifts.variance + factors + on_factors**2 / remaining
+    joined = shifts.variance + scatter + factors + 2 * mixed + group
+    joined += (on_factors + on_group) ** 2 / remaining
+    odds = np.empty((3, *state.shape))
+    odds[_NONE] = _log_density(own, variance)
+    odds[_GROUP] = _log_density(own - common[:, None] + excess * on_group, joined)
+    odds[_GROUP] -= np.where(member, (cost - fewer)[:, None], (more - cost)[:, None])
+    odds[_ALONE] = _log_density(own, variance + wide) - ALONE_COST
+    odds[_NONE, shifts.is_raw & seen] = odds[_GROUP:, ~seen] = -np.inf
+    return _Assessment(score, common, odds, own, variance)
 
 
-def resolve(shift: Array, variance: Array, loadings: Array, stepped: Array) -> Event:
-    """`loadings` are scaled to the shifts' shared noise; `stepped` is the explanation so far."""
-    search = _Search(shift, variance, loadings)
-    nothing = np.zeros(len(shift), int)
-    best = search.climb(nothing)
-    _, state, _, residual, spreads = best
-    # Only a group is hard to reach one series at a time, so other starts wait for a sign of one.
-    rest = evidence(residual[_NONE], spreads[_NONE])[state == _NONE]
-    hidden = np.abs(search.latent[:-1]).max(initial=0) > 2
-    if (state != _NONE).sum() > 1 or stepped.sum() > 1 or hidden or together(rest) > -1:
-        z = residual[_NONE] / np.sqrt(spreads[_NONE])
-        starts = [nothing + _GROUP, stepped * _GROUP, (z > 1.5) * _GROUP, (z < -1.5) * _GROUP]
-        distinct = {start.tobytes(): start for start in starts if start.any()}.values()
-        best = max([best, *map(search.climb, distinct)], key=lambda found: found[0])
-    _, state, odds, residual, spreads = best
-
-    stepped = (state != _NONE) & (odds.max(axis=0) - odds[_NONE] > _MEMBER_ODDS)
-    size, doubt = residual[_NONE], spreads[_NONE]
-    grouped = state == _GROUP
-    if grouped.sum() > 1:
-        # A noisy member's size leans on the group's.
-        typical = np.average(size[grouped], weights=1 / doubt[grouped])
-        trust = (_SPREAD * typical) ** 2 / ((_SPREAD * typical) ** 2 + doubt)
-        size = np.where(grouped, typical + trust * (size - typical), size)
-    return Event(stepped, size)
+def _log_density(value: Array, variance: Array) -> Array:
+    return np.asarray((value * value / variance + np.log(variance)) / -2)

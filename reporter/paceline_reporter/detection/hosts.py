@@ -1,8 +1,10 @@
 """Removes the steady difference between like machines that share a series."""
 
+from statistics import median
+
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import MAD_TO_SIGMA, Array
 from . import noise
 
 # How far machines of one model typically lie apart.
@@ -30,7 +32,9 @@ def offsets(costs: Array, hosts: Array) -> Array:
     old, new, jumps = index[usable], index[usable + 1], np.diff(costs)[usable]
     found, weights = np.zeros(count), np.ones(len(jumps))
     for _ in range(4):  # least squares, reweighted against outliers
-        scale = max(noise.FLOOR, 1.48 * noise.middle(np.abs(jumps - found[new] + found[old])))
+        scale = max(
+            noise.FLOOR, MAD_TO_SIGMA * median(np.abs(jumps - found[new] + found[old]).tolist())
+        )
         weights = 1 / (1 + np.square((jumps - found[new] + found[old]) / (2 * scale)))
         links = np.bincount(old * count + new, weights, count * count).reshape(count, count)
         links = links + links.T

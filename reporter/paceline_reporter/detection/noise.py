@@ -1,89 +1,164 @@
-"""How noisy a series is. Values are costs: logarithms, with higher meaning worse."""
+"""How noisy each series is. Values are costs: logarithms, with higher meaning worse."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import MAD_TO_SIGMA, Array
+from .cuts import Cuts
+from .packing import Packing, medians, ranked
 
 # No series is taken to be steadier than this: a fit to smaller wobbles helps nobody.
 FLOOR = 0.003
 # What a series is assumed to have until it has shown its own, and how many points that is worth.
 PRIOR, _PRIOR_POINTS = 0.015, 2
+# A lasting jump of this many standard deviations is a step, and says nothing about the noise.
+_SHARP = 4.0
+# One jump in this many is capped as an outlier, which leaves this share of a normal variance.
+_OUTLIERS, _LEFT = 12, 0.87
 # Standard deviations that a spike keeps.
 _CLIP = 2.0
 # Towards 1 the allowance for memory grows without bound, and would hide any step.
 _MAX_MEMORY = 0.9
+# Memory that any series may have, and the points that it takes to see more.
+_USUAL_MEMORY, _SHOWS_MEMORY = 0.2, 20
+# Real series wander slowly: by a share of their own noise, and at least by a little.
+_OWN_WANDER, _LEAST_WANDER = 0.3, 0.005
 
 
-def middle(values: Array) -> float:
-    """The median, without the overhead that `np.median` has on short arrays."""
-    ordered, size = np.sort(values), len(values)
-    return float(ordered[(size - 1) // 2] / 2 + ordered[size // 2] / 2)
+class Jumps(NamedTuple):
+    """Per series, the standard deviation of a point as its neighbours show it."""
+
+    # By the median jump, to which outliers are nothing.
+    typical: Array
+    # With outliers counted in part.
+    whole: Array
 
 
-def _shrunk(variance: float, points: int, prior: float) -> float:
-    pooled = (variance * points + prior**2 * _PRIOR_POINTS) / (points + _PRIOR_POINTS)
-    return max(FLOOR, float(pooled) ** 0.5)
+@dataclass(frozen=True)
+class Noise:
+    """Per series."""
+
+    scale: Array
+    # How much more a long mean varies than it would with independent points.
+    inflation: Array
+
+    @property
+    def variance(self) -> Array:
+        """What a point counts with in a long mean."""
+        return np.asarray(self.scale**2 * self.inflation)
+
+    @property
+    def wander(self) -> Array:
+        return wander(self.variance)
 
 
-def from_neighbours(values: Array, prior: float = PRIOR) -> float:
-    """From the differences between neighbours, the largest of which may be steps."""
-    jumps = np.sort(np.abs(np.diff(values)))
-    kept = len(jumps) - 1 - len(jumps) // 12
-    if kept < 1:
-        return _shrunk(0, 0, prior)
-    # Of a normal variance, 0.87 is left once the largest twelfth is capped.
-    variance = np.square(np.minimum(jumps, jumps[kept - 1])).mean() / 2 / 0.87
-    return _shrunk(variance, kept, prior)
+def wander(variance: Array) -> Array:
+    """The variance of a shift that no number of points averages away."""
+    return _OWN_WANDER**2 * variance + _LEAST_WANDER**2
 
 
-def from_residuals(residuals: Array, levels: int, prior: float) -> float:
-    free = max(0, len(residuals) - levels)
-    return _shrunk(float(residuals @ residuals) / max(1, free), free, prior)
+def _shifted(values: Array, reach: int) -> list[Array]:
+    padded = np.concatenate([values[:, :1]] * reach + [values] + [values[:, -1:]] * reach, axis=1)
+    return [padded[:, shift : shift + values.shape[1]] for shift in range(2 * reach + 1)]
 
 
-def despiked(values: Array, scale: float) -> Array:
-    """Pulls in what lasts under three points. Steps, and the two ends, stay as they are."""
-    padded = np.concatenate([values[:1], values[:1], values, values[-1:], values[-1:]])
-    a, b, c, d, e = (padded[shift : shift + len(values)] for shift in range(5))
+def _middle(a: Array, b: Array, c: Array) -> Array:
+    return np.asarray(np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c)))
+
+
+def running_median(values: Array) -> Array:
+    """It drops what lasts under three points, and keeps steps and the two ends. The median of five
+    alone would move a step towards a spike near it, so one of three comes first."""
+    a, b, c, d, e = _shifted(_middle(*_shifted(values, 1)), 2)
     low = np.maximum(np.minimum(a, b), np.minimum(d, e))
     high = np.minimum(np.maximum(a, b), np.maximum(d, e))
-    median_of_five = np.maximum(np.minimum(low, high), np.minimum(np.maximum(low, high), c))
-    reach = _CLIP * scale
-    return np.asarray(
-        np.minimum(np.maximum(values, median_of_five - reach), median_of_five + reach)
-    )
+    return _middle(low, high, c)
 
 
-def memory(residuals: Array, levels: int) -> float:
-    """The correlation of neighbouring residuals, plus what fitting the levels took out of it."""
-    total = float(residuals @ residuals)
-    seen = float(residuals[1:] @ residuals[:-1]) / total if total else 0.0
-    return seen + (1 + 3 * max(seen, 0)) * (2 * levels - 1) / len(residuals)
+def despiked(values: Array, scale: Array) -> Array:
+    middle, reach = running_median(values), _CLIP * scale[:, None]
+    return np.asarray(np.minimum(np.maximum(values, middle - reach), middle + reach))
 
 
-def memory_limit(values: Array) -> float:
-    """The most memory that the series' jumps allow.
+def moves(values: Array) -> Array:
+    """From the point before; zero for the first."""
+    return np.asarray(np.diff(values, prepend=values[:, :1]))
 
-    A step that the fit has missed looks like memory in the residuals, which would then hide the
-    other steps too. Typical jumps over one and three points barely notice steps.
+
+def shrunk(variance: Array, points: Array, priors: Array) -> Array:
+    points = np.maximum(points, 0)
+    pooled = (variance * points + priors**2 * _PRIOR_POINTS) / (points + _PRIOR_POINTS)
+    return np.asarray(np.maximum(FLOOR, np.sqrt(pooled)))
+
+
+def from_jumps(values: Array, packing: Packing, priors: Array) -> Jumps:
+    jumps, known = np.abs(moves(values)), packing.valid.copy()
+    known[:, 0] = False
+    typical = shrunk((MAD_TO_SIGMA * medians(jumps, known)) ** 2 / 2, packing.lengths - 1, priors)
+    known &= np.abs(moves(running_median(values))) <= _SHARP * typical[:, None]
+    jumps *= known
+    count = known.sum(axis=1)
+    capped = 1 + count // _OUTLIERS
+    cap = ranked(np.sort(jumps), np.maximum(0, jumps.shape[1] - 1 - capped))
+    variance = np.square(np.minimum(jumps, cap[:, None])).sum(axis=1) / np.maximum(count, 1) / 2
+    return Jumps(typical, shrunk(variance / _LEFT, count - capped, priors))
+
+
+def most_memory(values: Array, packing: Packing) -> Array:
+    """The highest correlation of neighbouring points that each series' jumps allow.
+
+    A step that is not found yet looks like memory in the residuals, which would then hide the other
+    steps too. Typical jumps over one and three points barely notice steps.
     """
-    if len(values) < 8:
-        return _MAX_MEMORY
-    near, far = (np.sort(np.square(values[lag:] - values[:-lag])) for lag in (1, 3))
-    ratio = far[: len(far) * 3 // 4].mean() / (near[: len(near) * 3 // 4].mean() + 1e-12)
+    if values.shape[1] < _SHOWS_MEMORY:
+        return np.zeros(len(values))
+
+    def typical_square(lag: int) -> Array:
+        squares = np.square(values[:, lag:] - values[:, :-lag]) * packing.valid[:, lag:]
+        count = np.maximum(2, packing.lengths - lag)
+        lowest = np.arange(squares.shape[1]) < (squares.shape[1] - count + count * 3 // 4)[:, None]
+        return np.asarray(np.einsum("st,st->s", np.sort(squares), lowest) / (count * 3 // 4))
+
     # For a memory m the ratio is 1 + m + m².
-    return float(np.sqrt(max(ratio, 0.75) - 0.75) - 0.5 + 0.1 + 1.5 / np.sqrt(len(values)))
+    ratio = typical_square(3) / (typical_square(1) + FLOOR**4)
+    memory = np.sqrt(np.maximum(0, ratio - 3 / 4)) - 1 / 2
+    return np.asarray(np.maximum(_USUAL_MEMORY, memory + 1 / np.sqrt(packing.lengths)))
 
 
-def inflation(memories: Array, points: Array) -> Array:
-    """How much more a long mean varies than it would with independent points.
+def about_levels(smooth: Array, cuts: Cuts, priors: Array, most: Array) -> Noise:
+    """`most` is from `most_memory`."""
+    points = cuts.packing.lengths
+    levels = 1 + np.bincount(cuts.series, minlength=len(points))
+    residuals = (smooth - cuts.levels(smooth)) * cuts.packing.valid
+    total = np.einsum("st,st->s", residuals, residuals)
+    seen = np.einsum("st,st->s", residuals[:, 1:], residuals[:, :-1]) / (total + FLOOR**4)
+    # Each level that was fitted has taken some of the memory out.
+    memory = np.minimum(most, seen + (1 + 3 * np.maximum(seen, 0)) * (2 * levels - 1) / points)
+    memory = _like_the_others(memory, points)
+    # Missed steps inflate the residuals, but hardly their jumps, which `seen` gives.
+    variance = total / np.maximum(1, points - levels) * np.minimum(1, (1 - seen) / (1 - memory))
+    return Noise(shrunk(variance, points - levels, priors), (1 + memory) / (1 - memory))
 
-    Series of one machine tend to be alike, so each is pulled towards the typical one, the more so
-    the less it stands out.
-    """
-    error = 1 / np.maximum(points, 1)
-    typical = middle(np.append(memories[points >= 20], 0))
-    apart = np.square(memories - typical)
-    own = typical + (memories - typical) * apart / (apart + 2 * error)
-    own = np.where(points >= 20, own, 0).clip(0, _MAX_MEMORY)
-    return np.asarray((1 + own) / (1 - own))
+
+def _like_the_others(memory: Array, points: Array) -> Array:
+    """Series of one machine tend to be alike, so each is pulled towards the typical one, the more
+    so the less it stands out."""
+    is_known = points >= _SHOWS_MEMORY
+    typical = medians(np.append(memory, 0)[None], np.append(is_known, True)[None])
+    apart = np.square(memory - typical)
+    pulled = typical + (memory - typical) * apart / (apart + 2 / points)
+    return np.asarray(np.clip(pulled * is_known, 0, _MAX_MEMORY))
+
+
+def discounted(squared_z: Array, points: Array) -> Array:
+    """What a squared z-score is worth if the noise is known from few points, as in Student's t."""
+    freedom = points + _PRIOR_POINTS + 1
+    return np.asarray(freedom * np.log1p(squared_z / freedom))
+
+
+def needed(squared_z: float, points: Array) -> Array:
+    """The inverse of `discounted`."""
+    freedom = points + _PRIOR_POINTS + 1
+    return np.asarray(freedom * np.expm1(squared_z / freedom))

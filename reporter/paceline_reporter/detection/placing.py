@@ -1,64 +1,54 @@
-"""Moves cuts to the commits where they fit best."""
-
-from bisect import bisect_left, bisect_right
-from functools import cache
+"""Where a step lies, with the help of the series that step at the same commit."""
 
 import numpy as np
 
 from ..arrays import Array
-from .segments import Sums
+from .candidates import Candidates, Kind
+from .packing import ranked
+from .search import Fit, Means
 
-# How much likelier a step is at a commit for each other series that steps there.
-_COMPANY = 5.0
-
-
-def span(cuts: Array, t: int) -> tuple[int, int]:
-    """One series' cuts on both sides of `t`."""
-    edges = [0, *np.flatnonzero(cuts).tolist(), len(cuts)]
-    return edges[bisect_left(edges, t) - 1], edges[bisect_right(edges, t)]
-
-
-def relocate(
-    cuts: Array, values: Array, weights: Array, chosen: Array
-) -> list[tuple[int, int, int]]:
-    """Moves the `chosen` commits' cuts together, then each towards company.
-
-    Returns the moves, as series, from and to.
-    """
-    company, moves = cuts.sum(axis=0), list[tuple[int, int, int]]()
-    usual = company.mean()
-    sums = cache(lambda series: Sums(values[series], weights[series]))
-
-    def move(group: list[int], t: int) -> int:
-        spans = [span(cuts[series], t) for series in group]
-        first, last = max(a for a, _ in spans) + 1, min(b for _, b in spans)
-        company[t] -= len(group)
-        # Where steps are everywhere, company says little.
-        unusual = (company[first:last] - usual).clip(min=0) / (1 + 4 * usual)
-        score = 2 * np.log1p(_COMPANY * unusual)
-        for series, (start, end) in zip(group, spans, strict=True):
-            score += sums(series).gains(start, end)[first - start - 1 : last - start - 1]
-        best = first + int(score.argmax())
-        if score[best - first] > score[t - first] + 1e-6:
-            cuts[group, t], cuts[group, best] = False, True
-            moves.extend((series, t, best) for series in group)
-            t = best
-        company[t] += len(group)
-        return t
-
-    for t in np.flatnonzero(company * chosen).tolist():
-        group = np.flatnonzero(cuts[:, t]).tolist()
-        if not group:
-            continue
-        placed = move(group, t) if len(group) > 1 else t
-        for series in group:
-            move([series], placed)
-    return moves
+# Points that a cut moves at a time.
+REACH = 6
+# Log-odds against stepping at another commit than one's companions.
+_APART = 6.0
+# Log-odds for joining a nearby commit, per series that steps there, up to a few.
+_JOINING, _FEW = 1.0, 3
+# Points on each side that may be in doubt, unless their squared z-score is this far below the best.
+_DOUBTED, _RULED_OUT = 36, 6.0
 
 
-def skip_gaps(cuts: Array, present: Array) -> None:
-    """Moves cuts that fell into a gap to the series' next point, if there is one on both sides."""
-    for series, t in zip(*np.nonzero(cuts & ~present), strict=True):
-        cuts[series, t] = False
-        cuts[series, t + np.flatnonzero(present[series, t:])[:1]] = True
-    cuts[np.arange(len(cuts)), present.argmax(axis=1)] = False
+def moved(found: Candidates, fit: Fit) -> Candidates:
+    """No step passes halfway to its neighbour, so none cross. Plain ones stay."""
+    cuts, variance = found.cuts, fit.noise.variance
+    places, gains = Means(fit.smooth, fit.weights).gains(cuts, REACH)
+    places = places.clip(1, cuts.length[:, None] - 1)
+    is_near = (2 * places > np.where(cuts.start > 0, cuts.at + cuts.start, 0)[:, None]) & (
+        2 * places < np.where(cuts.end < cuts.length, cuts.at + cuts.end, np.inf)[:, None]
+    )
+    odds = np.where(is_near & (gains >= 0), gains / variance[cuts.series, None] / 2, -np.inf)
+    odds -= odds.max(axis=1, keepdims=True, initial=0)
+
+    commits = cuts.packing.present.shape[1]
+    vote = np.logaddexp(odds, -_APART)
+    others = (
+        np.column_stack([np.bincount(cuts.commit, v, commits) for v in vote.T])[cuts.commit] - vote
+    )
+    odds += np.logaddexp(others - others.max(axis=1, keepdims=True), -_APART)
+
+    there = np.bincount(cuts.commit, minlength=commits)[
+        cuts.packing.commits(cuts.series[:, None], places)
+    ]
+    is_busier = (there >= there[:, [REACH]]) & (places != cuts.at[:, None])
+    odds += _JOINING * np.minimum(there, _FEW) * is_busier
+    best = ranked(places, odds.argmax(axis=1))
+    return found.moved(np.where(found.kinds == Kind.PLAIN, cuts.at, best))
+
+
+def ranges(found: Candidates, fit: Fit) -> tuple[Array, Array]:
+    """The first and the last point at which each step could be."""
+    cuts = found.cuts
+    places, gains = Means(fit.smooth, fit.weights).gains(cuts, _DOUBTED)
+    enough = np.maximum(0, gains[:, _DOUBTED] - _RULED_OUT * fit.noise.variance[cuts.series])
+    is_open = (found.kinds != Kind.PLAIN) & ~cuts.has_company()
+    likely = np.where((gains >= enough[:, None]) & is_open[:, None], places, cuts.at[:, None])
+    return likely.min(axis=1), likely.max(axis=1)

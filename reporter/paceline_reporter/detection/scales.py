@@ -45,9 +45,9 @@ class Scales:
             shares = (values / self.reference[:, None]).clip(-1e6, 1e6)
             return np.asarray(np.where(linear, shares, np.log(values)) * self.gain[:, None])
 
-    def values(self, series: int, costs: Array) -> Array:
+    def values(self, series: Array, costs: Array) -> Array:
         plain, reference = costs / self.gain[series], self.reference[series]
-        return np.asarray(plain * reference if reference else np.exp(plain.clip(-700, 700)))
+        return np.where(reference > 0, plain * reference, np.exp(plain.clip(-700, 700)))
 
     def doubts(self, low: Array, high: Array) -> tuple[Array, Array]:
         """From the quartiles of each point's samples: a first guess at each series' noise, and how

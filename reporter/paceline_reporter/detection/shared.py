@@ -12,9 +12,11 @@ _MAX_FACTORS = 6
 # Commits needed to learn one factor.
 MIN_COMMITS = 12
 # Started from the principal components, the fit has settled by then.
-_ROUNDS = 12
+_ROUNDS = 8
 # Residuals beyond this many standard deviations count for less.
-_OUTLIER = 2.5
+_OUTLIER = 2.0
+# Standard deviations that a whole run, and one point, may count with in learning.
+_WILD_RUN, _WILD_POINT = 2.0, 3.0
 
 
 @dataclass
@@ -30,7 +32,7 @@ class Factors:
         weights = present / self.own[:, None]
         for _ in range(2):
             scores, spread = _posterior(self.loadings, residuals, weights)
-            variance = _outer(self.loadings) @ spread.reshape(len(spread), -1).T
+            variance = outer(self.loadings) @ spread.reshape(len(spread), -1).T
             remaining = (1 - weights * variance).clip(min=1e-3)
             left_out = (residuals - self.loadings @ scores) / remaining
             total = self.own[:, None] + variance / remaining
@@ -39,19 +41,30 @@ class Factors:
         return scores, residuals - left_out, total
 
 
-def _outer(loadings: Array) -> Array:
+def outer(loadings: Array) -> Array:
     return np.asarray((loadings[:, :, None] * loadings[:, None, :]).reshape(len(loadings), -1))
 
 
 def _posterior(loadings: Array, residuals: Array, weights: Array) -> tuple[Array, Array]:
     count = loadings.shape[1]
-    precision = (weights.T @ _outer(loadings)).reshape(-1, count, count) + np.eye(count)
+    precision = (weights.T @ outer(loadings)).reshape(-1, count, count) + np.eye(count)
     spread = np.linalg.inv(precision)
     return np.einsum("tij,jt->it", spread, loadings.T @ (weights * residuals)), spread
 
 
-def learn(noise: Array, present: Array) -> Factors | None:
-    """From step-free noise, by series and commits. None if the series share nothing."""
+def learn(residuals: Array, present: Array) -> Factors | None:
+    """By series and commits. None if the series share nothing."""
+    # Jumps are blind to the steps that have not been found yet.
+    both = present[:, 1:] & present[:, :-1]
+    jumps = np.diff(residuals) * both / np.sqrt(2)
+    scale = np.sqrt(np.square(jumps).sum(axis=1) / both.sum(axis=1).clip(min=1))[:, None]
+    # A wild run is scaled down as a whole, which keeps the pattern across its series.
+    size = np.sqrt(np.square(jumps / scale.clip(min=1e-9)).sum(0) / both.sum(0).clip(min=1))
+    jumps /= (size / _WILD_RUN).clip(min=1)
+    return _fitted(jumps.clip(-_WILD_POINT * scale, _WILD_POINT * scale), both)
+
+
+def _fitted(noise: Array, present: Array) -> Factors | None:
     counts = present.sum(axis=1)
     present = present & (counts >= MIN_COMMITS)[:, None]
     noise = np.where(present, noise, 0)
@@ -67,7 +80,7 @@ def learn(noise: Array, present: Array) -> Factors | None:
     )
     for _ in range(_ROUNDS):  # expectation-maximisation
         scores, spread = _posterior(loadings, noise, observed / own[:, None])
-        moments = observed @ (_outer(scores.T) + spread.reshape(len(spread), -1))
+        moments = observed @ (outer(scores.T) + spread.reshape(len(spread), -1))
         products = noise @ scores.T
         ridge = moments.reshape(-1, factors, factors) + 0.5 * np.eye(factors)
         loadings = np.linalg.solve(ridge, products[:, :, None])[:, :, 0]

@@ -1,45 +1,41 @@
 """Finds where a case started to fail, or to give wrong outputs."""
 
 from collections.abc import Iterator
-from itertools import groupby
 
-from paceline_collectors.results.format import Case
+import numpy as np
 
-from ..history.track import Track
-from .changes import Change, What
-
-
-def fault_of(case: Case | None) -> What | None:
-    if case and case.status == "failed":
-        return "failure"
-    return "wrong output" if case and case.is_wrong else None
+from ..arrays import runs_of
+from ..history.track import Track, Trouble
+from .changes import Change
 
 
 def breakages(track: Track) -> Iterator[Change]:
-    for column, remarks in track.remarks.items():
-        faults = {row: fault_of(case) for row, case in remarks.items() if row < track.on_line}
-        broken = {row for row, fault in faults.items() if fault}
-        if not broken:
-            continue
-        rows, previous = sorted(broken | set(track.rows(column).tolist())), None
-        for fault, group in groupby(rows, faults.get):
-            stretch = list(group)
-            lasting = stretch[-1] == rows[-1]
-            # A case that never worked has not started to fail; one that works again has stopped.
-            if fault == "wrong output" or (fault and lasting and stretch[0] != rows[0]):
-                case = remarks[stretch[-1]]
-                yield Change(
-                    track,
-                    column,
-                    previous,
-                    stretch[0],
-                    "regression",
-                    fault,
-                    track.point(previous, column),
-                    track.point(stretch[0], column),
-                    # One crash may be the machine's fault; a wrong output is not.
-                    confirmed=fault == "wrong output" or len(stretch) > 1,
-                    state="open" if lasting else "recovered",
-                    reason=case.check.reason if case.check else case.reason,
-                )
-            previous = stretch[-1]
+    troubles = track.troubles[: track.on_line]
+    faults = np.where(troubles == Trouble.SKIPPED, Trouble.NONE, troubles)
+    is_tried = (faults > 0) | ~np.isnan(track.value[: track.on_line])
+    for column in np.flatnonzero(faults.any(axis=0)).tolist():
+        rows = np.flatnonzero(is_tried[:, column])
+        kinds = faults[rows, column]
+        starts, lengths = runs_of(kinds)
+        # A case that never worked has not started to fail; one that works again has stopped.
+        is_lasting = starts + lengths == len(rows)
+        is_wrong = kinds[starts] == Trouble.WRONG
+        for index in np.flatnonzero(is_wrong | (is_lasting & (kinds[starts] > 0) & (starts > 0))):
+            stretch = rows[starts[index] :][: lengths[index]].tolist()
+            previous = int(rows[starts[index] - 1]) if starts[index] else None
+            case = track.remark(stretch[-1], column)
+            assert case
+            yield Change(
+                track,
+                column,
+                previous,
+                stretch[0],
+                "regression",
+                "wrong output" if is_wrong[index] else "failure",
+                track.point(previous, column),
+                track.point(stretch[0], column),
+                # One crash may be the machine's fault; a wrong output is not.
+                confirmed=bool(is_wrong[index]) or len(stretch) > 1,
+                state="open" if is_lasting[index] else "recovered",
+                reason=case.check.reason if case.check else case.reason,
+            )

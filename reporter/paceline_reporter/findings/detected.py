@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain, islice
 
 import numpy as np
 
@@ -10,37 +11,50 @@ from paceline_collectors.results.format import OwnMetric
 from paceline_collectors.thresholds import Threshold
 
 from ..arrays import Array
-from ..detection import hosts, steps
+from ..detection import hosts, noise, steps
 from ..detection.scales import Scales
 from ..history.readings import Series
-from ..history.track import Track
+from ..history.track import Track, Trouble
 from ..quantities import relative
 from .changes import Change
 from .metrics import exact_changes, without_echoes
 
-# A drift is flagged from this many times the smallest step: real series wander by one.
-_DRIFT_FACTOR = 2.5
 # Standard errors on each side of a 95% interval.
 _Z95 = 1.96
+# The noise is an estimate itself, so a series may need this many times its threshold unremarked.
+_NEAR_ENOUGH = 1.25
+# With fewer points than this, it is their number that limits a series.
+_FEW_POINTS = 10
+# A series that has none of its machine's newest points is no longer measured.
+_RECENT = 10
+# A step has been undone once no more than this share of it is left.
+_LEFT = 1 / 3
 
 
 @dataclass
 class Fitted:
-    """A series' level at each of `rows`, in its own unit, and its noise as a share of that."""
+    """The corners of a series' level, in its own unit. The other sizes are shares of that."""
 
-    rows: Array
-    level: Array
+    rows: list[int]
+    level: list[float]
     noise: float
+    # The smallest change that it could have shown, and whether that is more than its threshold.
+    visible: float
+    is_too_noisy: bool
+    points: int
+    is_current: bool
+
+    @property
+    def handicap(self) -> str:
+        return "too short" if self.points < _FEW_POINTS else "too noisy"
 
 
 def detect(
     track: Track, thresholds: Mapping[Series, Threshold]
 ) -> tuple[list[Change], dict[Series, Fitted]]:
     values = (track.value[: track.on_line] * track.factors).T.copy()
-    for column, remarks in track.remarks.items():  # a wrong output's time says nothing
-        values[
-            column, [r for r, case in remarks.items() if case.is_wrong and r < track.on_line]
-        ] = np.nan
+    # A wrong output's time says nothing.
+    values[track.troubles[: track.on_line].T == Trouble.WRONG] = np.nan
     limits = [thresholds[series] for series in track.series]
     highest, lowest = (pick.reduce(values, axis=1, initial=np.nan) for pick in (np.fmax, np.fmin))
     # Each of Paceline's own metrics is fitted apart, since it has noise of its own kind.
@@ -51,81 +65,138 @@ def detect(
         if has_moved and not np.isnan(lowest[column]) and column not in track.exact:
             kinds[metric].append(column)
     fits: dict[Series, Fitted] = {}
-    changes = [
-        change
-        for metric, columns in kinds.items()
-        for change in _changes(
-            track, np.array(columns), values, limits, fits, is_coarse=bool(metric)
-        )
-    ]
+    changes: list[Change] = []
+    for metric, columns in kinds.items():
+        group = _Group(track, columns, values[columns], limits, is_coarse=bool(metric))
+        changes += group.changes()
+        fits |= group.fits()
     changes += [
         c for column in sorted(track.exact) for c in exact_changes(track, column, limits[column])
     ]
     return without_echoes(changes, thresholds), fits
 
 
-def _changes(
-    track: Track,
-    columns: Array,
-    values: Array,
-    limits: list[Threshold],
-    fits: dict[Series, Fitted],
-    *,
-    is_coarse: bool,
-) -> Iterator[Change]:
-    signs = np.array(
-        [1.0 if track.series[column].better == "lower" else -1.0 for column in columns]
-    )
-    least = np.array([limits[column].share for column in columns])
-    scales = Scales.of(values[columns], signs, least, is_coarse=is_coarse)
-    costs = scales.costs(values[columns])
-    low, high = ((m[: track.on_line] * track.factors).T[columns] for m in (track.low, track.high))
-    priors, trust = scales.doubts(low, high)
-    machines = track.hosts()[: track.on_line].T[columns] if track.has_hosts else None
-    for row, own in zip(costs, machines if machines is not None else (), strict=False):
-        present = ~np.isnan(row)
-        row[present] -= hosts.offsets(row[present], own[present])
-    for index, shape in enumerate(steps.shapes(costs, priors, trust)):
-        column, gain = int(columns[index]), abs(float(scales.gain[index]))
-        rows = np.flatnonzero(~np.isnan(costs[index]))
-        # The detector works like for like; what is shown is in the terms that were measured.
-        factors = track.factors[rows, column]
-        level = scales.values(index, shape.level) / factors
-        fits[track.series[column]] = Fitted(rows, level, shape.noise / gain)
-        errors = track.edits[column].errors if column in track.edits else {}
-        threshold = np.log1p(least[index]) * gain
-        for number, step in enumerate(shape.steps):
-            if abs(step.size) < threshold * (_DRIFT_FACTOR if step.is_drift else 1):
-                continue
-            if machines is not None and hosts.is_handover(
-                machines[index, rows], step.at, step.size / gain
-            ):
-                step.confirmed = False
-            if abs(step.size / gain) < errors.get(int(rows[step.at]), 0):
-                step.confirmed = False
-            margin = _Z95 * step.error
-            ends = np.array([step.before, step.after, step.after - margin, step.after + margin])
-            before, after, *bounds = (
-                float(f"{v:.12g}") for v in scales.values(index, ends) / factors[step.at]
+class _Group:
+    """Series that the detector sees together. It works like for like, on its own scale; what is
+    shown is in the terms that were measured."""
+
+    def __init__(
+        self,
+        track: Track,
+        columns: list[int],
+        values: Array,
+        limits: list[Threshold],
+        *,
+        is_coarse: bool,
+    ) -> None:
+        self._track, self._columns, self._limits = track, columns, [limits[c] for c in columns]
+        signs = np.array([1.0 if track.series[c].better == "lower" else -1.0 for c in columns])
+        shares = np.array([limit.share for limit in self._limits])
+        self._scales = scales = Scales.of(values, signs, shares, is_coarse=is_coarse)
+        self._gain, costs = np.abs(scales.gain), scales.costs(values)
+        self._least = np.log1p(shares) * self._gain
+        if track.low is track.value:
+            priors, trust = np.full(len(costs), noise.PRIOR), np.ones(costs.shape)
+        else:
+            spread = (
+                (m[: track.on_line] * track.factors).T[columns] for m in (track.low, track.high)
             )
-            if abs(after - before) < limits[column].floor:
+            priors, trust = scales.doubts(*spread)
+        self._rows = [np.flatnonzero(row) for row in ~np.isnan(costs)]
+        found = track.hosts
+        self._hosts = (
+            [] if found is None else [found[r, c] for r, c in zip(self._rows, columns, strict=True)]
+        )
+        for row, rows, machines in zip(costs, self._rows, self._hosts, strict=False):
+            row[rows] -= hosts.offsets(row[rows], machines)
+        self._found = steps.detect(costs, self._least, priors, trust)
+
+    def _shown(self, series: list[int], rows: list[int], costs: list[float]) -> list[float]:
+        factors = self._track.factors[rows, np.array(self._columns)[series]]
+        values = self._scales.values(np.array(series, int), np.array(costs)) / factors
+        return [float(f"{value:.12g}") for value in values.tolist()]
+
+    def changes(self) -> Iterator[Change]:
+        found = self._found.steps
+        series, rows = [s.series for s in found], [self._rows[s.series].item(s.at) for s in found]
+        levels = (
+            [s.before for s in found],
+            *([s.after + z * s.error for s in found] for z in (0, -_Z95, _Z95)),
+        )
+        shown = zip(*(self._shown(series, rows, costs) for costs in levels), strict=True)
+        for step, (before, after, *bounds) in zip(found, shown, strict=True):
+            if abs(after - before) < self._limits[step.series].floor:
                 continue
+            row_of = self._rows[step.series].item
             shares = sorted(share for b in bounds if (share := relative(before, b)) is not None)
-            # Back to within a third of the step, and to less than is worth a flag.
-            recovered = step.before + min(step.size / 3, threshold)
-            is_back = any(later.after <= recovered for later in shape.steps[number + 1 :])
+            is_back = step.size - step.undone <= min(step.size * _LEFT, self._least[step.series])
             yield Change(
-                track,
-                column,
-                int(rows[step.previous]),
-                int(rows[step.at]),
+                self._track,
+                self._columns[step.series],
+                row_of(step.previous),
+                row_of(step.at),
                 "regression" if step.size > 0 else "improvement",
                 "drift" if step.is_drift else "step",
                 before,
                 after,
-                step.confirmed,
+                step.confirmed and not self._has_another_cause(step),
                 interval=(shares[0], shares[1]) if len(shares) == 2 else None,
-                noise=shape.noise / gain,
+                noise=float(self._found.noise[step.series] / self._gain[step.series]),
                 state="recovered" if step.size > 0 and is_back else "open",
-                doubt=(int(rows[step.earliest - 1]), int(rows[step.latest])),
+                doubt=(row_of(step.earliest - 1), row_of(step.latest)),
             )
+
+    def _has_another_cause(self, step: steps.Step) -> bool:
+        """Whether it may be another machine taking over, or the error of a bridge."""
+        size = step.size / self._gain[step.series]
+        if self._hosts and hosts.is_handover(self._hosts[step.series], step.at, size):
+            return True
+        edits = self._track.edits.get(self._columns[step.series])
+        return bool(
+            edits and abs(size) < edits.errors.get(self._rows[step.series].item(step.at), 0)
+        )
+
+    def fits(self) -> dict[Series, Fitted]:
+        """The level runs through each step's before and after."""
+        found, track = self._found, self._track
+        corners: list[dict[int, float]] = [{0: first} for first in found.first.tolist()]
+        for step in found.steps:
+            corners[step.series] |= {step.previous: step.before, step.at: step.after}
+        for points, rows, last in zip(corners, self._rows, found.last.tolist(), strict=True):
+            points.setdefault(len(rows) - 1, last)
+        for index, column in enumerate(self._columns):
+            if column in track.edits:  # an edit moves the line that is shown
+                corners[index] = _with_edges(
+                    corners[index], track.factors[self._rows[index], column]
+                )
+        places = [
+            [rows.item(p) for p in points] for points, rows in zip(corners, self._rows, strict=True)
+        ]
+        series = [index for index, points in enumerate(corners) for _ in points]
+        levels = iter(
+            self._shown(series, [*chain(*places)], [c for p in corners for c in p.values()])
+        )
+        noises, visible = (
+            found.noise / self._gain,
+            np.expm1(np.minimum(found.visible / self._gain, 10)),
+        )
+        return {
+            track.series[column]: Fitted(
+                places[index],
+                list(islice(levels, len(places[index]))),
+                noises.item(index),
+                visible.item(index),
+                bool(found.visible[index] > _NEAR_ENOUGH * self._least[index]),
+                len(self._rows[index]),
+                places[index][-1] >= track.on_line - _RECENT,
+            )
+            for index, column in enumerate(self._columns)
+        }
+
+
+def _with_edges(corners: dict[int, float], factors: Array) -> dict[int, float]:
+    """Adds corners on both sides of each change in `factors`."""
+    edges = np.flatnonzero(np.diff(factors))
+    points = np.unique(np.concatenate([list(corners), edges, edges + 1]))
+    level = np.interp(points, list(corners), list(corners.values()))
+    return dict(zip(points.tolist(), level.tolist(), strict=True))

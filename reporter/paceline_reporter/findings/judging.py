@@ -6,13 +6,13 @@ from functools import cached_property
 from typing import Any
 
 from paceline_collectors.errors import ExitCode, InputError
-from paceline_collectors.results.format import CODE_VERSION, Invalid
+from paceline_collectors.results.format import CODE_VERSION, Invalid, OwnMetric
 from paceline_collectors.thresholds import Threshold, Thresholds
 
 from ..detection.scales import SMALLEST
 from ..history.ordering import History
 from ..history.readings import Series
-from ..quantities import counted
+from ..quantities import counted, percent
 from .acceptance import Acceptance, accept
 from .breakage import breakages
 from .changes import WORKLOAD_CODE, Change
@@ -88,6 +88,29 @@ class Findings:
             f"{c.name} failed at {c.commit.short}: {c.detail}" for c in crashes[:_DOUBTS_NAMED]
         ]
 
+    @cached_property
+    def too_noisy(self) -> dict[Series, Fitted]:
+        """The cases that are still measured, and could not show a change of their threshold."""
+        return {
+            series: fit
+            for series, fit in self.fits.items()
+            if fit.is_too_noisy and fit.is_current and series.case.metric not in tuple(OwnMetric)
+        }
+
+    @property
+    def blind_spot(self) -> str:
+        if not self.too_noisy:
+            return ""
+        series, worst = max(self.too_noisy.items(), key=lambda item: item[1].visible)
+        size, count = percent(worst.visible, signed=False), len(self.too_noisy)
+        if count == 1:
+            return f"{series.name} is {worst.handicap} to show a change under {size}."
+        handicaps = " or ".join(sorted({fit.handicap for fit in self.too_noisy.values()}))
+        return (
+            f"{count:,} series are {handicaps} to show a change of their threshold; "
+            f"{series.name} shows none under {size}."
+        )
+
     @property
     def exit_code(self) -> ExitCode:
         if self.regressions("open"):
@@ -107,6 +130,10 @@ class Findings:
             "status": self.status,
             "changes": [
                 _change_json(c, f) for f in self.items for c in f.changes if c.state != "cleared"
+            ],
+            "too_noisy": [
+                {"series": series.name, "machine": series.machine_name, "visible": fit.visible}
+                for series, fit in self.too_noisy.items()
             ],
             "unreadable": self.history.unreadable,
         }

@@ -1,19 +1,18 @@
 """Puts runs in commit order, one track per machine."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 import numpy as np
 
-from paceline_collectors.results.format import Case, Run
+from paceline_collectors.results.format import Run
 
 from ..arrays import Array, quartiles, runs_of
-from . import readings
 from .commits import Commit, GitLog, Place
 from .edits import Superseded
-from .readings import Readings, Series
+from .readings import NO_REMARK, Readings, Series
 from .track import Track
 
 
@@ -36,27 +35,27 @@ class History:
         )
 
 
-def build(runs: Iterable[Run], locate: Callable[[set[str]], GitLog]) -> History:
+def build(table: Readings, locate: Callable[[set[str]], GitLog]) -> History:
     """`locate` is asked once, about all measured commits."""
-    table = readings.read(runs)
     bases = {run.paired.base for run in table.paired if run.paired}
     log = locate(bases | {run.commit for run in table.runs + table.paired})
     _name_machines(table.series)
     known = np.array([run.commit in log.known for run in table.runs], bool)
-    remarks = np.array([remark[:2] for remark in table.remarks], np.int32).reshape(-1, 2)
-    run = np.concatenate([table.columns["run"], remarks[:, 0]])
-    series = np.concatenate([table.columns["series"], remarks[:, 1]])
+    remarked = table.columns["remarked"]
+    sightings = (table.columns["run"], table.columns["series"]), (remarked[:, 0], remarked[:, 1])
     # A series that git knows nothing of is ordered by date.
-    by_git = np.bincount(series[known[run]], minlength=len(table.series)) > 0
+    by_git = np.zeros(len(table.series), bool)
+    for run, series in sightings:
+        by_git[series[known[run]]] = True
     groups = defaultdict(list)
     for index, entry in sorted(enumerate(table.series), key=lambda item: _sorting(item[1])):
         groups[entry.machine_name, bool(by_git[index])].append(index)
+    ages = [(run.moment, run.commit) for run in table.runs]
+    age = np.argsort(sorted(range(len(ages)), key=ages.__getitem__))
     tracks, last_seen = [], dict[str, datetime]()
     for (machine, in_git), members in sorted(groups.items()):
-        numbers = np.flatnonzero(np.bincount(run[np.isin(series, members)])).tolist()
-        tracks.append(_track(table, members, numbers, log if in_git else None))
-        seen = max(table.runs[number].moment for number in numbers)
-        last_seen[machine] = max(seen, last_seen.get(machine, seen))
+        tracks.append(_track(table, members, age, log if in_git else None))
+        last_seen[machine] = max(tracks[-1].last_seen, last_seen.get(machine, tracks[-1].last_seen))
     unplaced = {
         c.id for t in tracks for c in t.commits if c.position is None and _is_cut_off(c, log)
     }
@@ -99,11 +98,13 @@ def _commit_of(run: Run, log: GitLog | None) -> Commit:
     return commit
 
 
-def _order(table: Readings, numbers: list[int], log: GitLog | None) -> tuple[list[Commit], Array]:
+def _order(
+    table: Readings, numbers: list[int], age: list[int], log: GitLog | None
+) -> tuple[list[Commit], Array]:
     """The commits of these runs in order, and each run's row."""
     keys, commits = {}, dict[tuple[str, bool], Commit]()
     # Equal dates fall back on the order of measuring; a commit keeps its earliest date.
-    for number in sorted(numbers, key=lambda n: (table.runs[n].date, table.runs[n].moment)):
+    for number in sorted(numbers, key=lambda n: (table.runs[n].date, age[n])):
         commit = _commit_of(table.runs[number], log)
         keys[number] = key = (commit.id, table.runs[number].dirty)
         commits.setdefault(key, commit)
@@ -139,14 +140,16 @@ def _newest_code(
     return order[is_newest], cell[is_newest], dict(superseded)
 
 
-def _track(table: Readings, members: list[int], numbers: list[int], log: GitLog | None) -> Track:
-    commits, row_of_run = _order(table, numbers, log)
-    column_of = np.full(len(table.series), -1)
+def _track(table: Readings, members: list[int], age: Array, log: GitLog | None) -> Track:
+    """`age` ranks the runs by when they were measured."""
+    data, column_of = table.columns, np.full(len(table.series), -1, np.int32)
     column_of[members] = np.arange(len(members))
-    shape, data = (len(commits), len(members)), table.columns
-    age = np.argsort(np.argsort([run.moment.timestamp() for run in table.runs], kind="stable"))
-
     chosen = np.flatnonzero(column_of[data["series"]] >= 0)
+    remarked = data["remarked"][column_of[data["remarked"][:, 1]] >= 0]
+    numbers = np.flatnonzero(np.bincount(np.append(data["run"][chosen], remarked[:, 0]))).tolist()
+    commits, row_of_run = _order(table, numbers, age.tolist(), log)
+    shape = len(commits), len(members)
+
     run = data["run"][chosen]
     cell = row_of_run[run] * shape[1] + column_of[data["series"][chosen]]
     by_cell = np.argsort(cell * len(age) + age[run], kind="stable")
@@ -162,27 +165,36 @@ def _track(table: Readings, members: list[int], numbers: list[int], log: GitLog 
     below, value, above = quartiles(data["value"][order], count)
     low = np.minimum(below, quartiles(data["low"][order], count)[1])
     high = np.maximum(above, quartiles(data["high"][order], count)[1])
+    # Where each point is one number, as in most imports, one matrix serves for all three.
+    values, has_spread = matrix(value), bool((low < high).any())
     counts = matrix(count.astype(np.int32), 0)
 
-    remarks: dict[int, dict[int, Case]] = defaultdict(dict)
-    own = [remark for remark in table.remarks if column_of[remark[1]] >= 0]
-    for number, series, case in sorted(own, key=lambda remark: age[remark[0]]):
-        row, column = int(row_of_run[number]), int(column_of[series])
-        if case.status == "ok" or not counts[row, column]:  # a success outweighs a failed try
-            remarks[column][row] = case
+    setups = matrix(data["setup"][order[first + count - 1]], -1)
+    remarks = np.full(shape, NO_REMARK, np.int32)
+    run, series, setup, remark = remarked[np.argsort(age[remarked[:, 0]], kind="stable")].T
+    rows, columns = row_of_run[run], column_of[series]
+    has_run, has_value = (
+        np.array([case.status == "ok" for case in table.remarks], bool),
+        counts[rows, columns] > 0,
+    )
+    counted = has_run[remark] | ~has_value  # a success outweighs a failed try
+    remarks[rows[counted], columns[counted]] = remark[counted]
+    setups[rows[~has_value], columns[~has_value]] = setup[~has_value]
     return Track(
         machine=table.series[members[0]].machine_name,
         by_git=log is not None,
         commits=commits,
         on_line=sum(commit.place == Place.LINE for commit in commits),
         series=[table.series[index] for index in members],
-        value=matrix(value),
-        low=matrix(low),
-        high=matrix(high),
-        remarks=dict(remarks),
+        value=values,
+        low=matrix(low) if has_spread else values,
+        high=matrix(high) if has_spread else values,
+        last_seen=max(table.runs[number].moment for number in numbers),
         superseded=superseded,
         _source=table,
+        _remarks=remarks,
+        _setup_numbers=setups,
         _order=order,
-        _first=matrix(first, 0),
+        _first=matrix(first.astype(np.int32), 0),
         _count=counts,
     )

@@ -2,6 +2,8 @@
 
 from bisect import bisect_left
 from dataclasses import dataclass
+from datetime import datetime
+from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +15,22 @@ from ..arrays import Array
 from . import edits
 from .commits import Commit
 from .edits import Edits, Superseded
-from .readings import Readings, Series
+from .readings import NO_REMARK, Readings, Series
+
+
+class Trouble(IntEnum):
+    """Why a case gave no usable value."""
+
+    NONE = 0
+    SKIPPED = 1
+    FAILED = 2
+    WRONG = 3
+
+    @classmethod
+    def of(cls, case: Case) -> "Trouble":
+        if case.status == "failed":
+            return cls.FAILED
+        return cls.WRONG if case.is_wrong else cls.SKIPPED if case.status == "skipped" else cls.NONE
 
 
 @dataclass(eq=False)
@@ -32,11 +49,13 @@ class Track:
     # The quartiles of a point's samples.
     low: Array
     high: Array
-    # By column, then row: cases that did not run, or that carry a check or notes.
-    remarks: dict[int, dict[int, Case]]
+    last_seen: datetime
     # By column.
     superseded: dict[int, list[Superseded]]
     _source: Readings
+    # Per point, places in the source's lists.
+    _remarks: Array
+    _setup_numbers: Array
     # A point's readings are _order[_first : _first + _count], oldest run first.
     _order: Array
     _first: Array
@@ -49,25 +68,26 @@ class Track:
     def samples(self, row: int, column: int) -> Array:
         table, first = self._source.columns, self._first[row, column]
         members = self._order[first : first + self._count[row, column]]
-        spans = zip(table["start"][members], table["size"][members], strict=True)
+        spans = zip(self._source.starts[members], table["size"][members], strict=True)
         return np.concatenate([np.empty(0), *(table["samples"][a : a + n] for a, n in spans)])
-
-    def _of_newest_reading(self, name: str) -> Array:
-        newest = np.append(self._source.columns[name][self._order], -1)
-        return np.where(self._count > 0, newest[self._first + self._count - 1], -1)
-
-    @cached_property
-    def _setup_numbers(self) -> Array:
-        return self._of_newest_reading("setup")
 
     def setup(self, row: int, column: int) -> Setup:
         """Of a point, or of a case that did not run."""
-        number = self._setup_numbers[row, column]
-        return self._source.setups[number if number >= 0 else self.remarks[column][row].setup]
+        return self._source.setups[int(self._setup_numbers[row, column])]
+
+    def remark(self, row: int, column: int) -> Case | None:
+        """Of a case that did not run, or that carries a check or notes."""
+        number = self._remarks.item(row, column)
+        return None if number == NO_REMARK else self._source.remarks[int(number)]
+
+    @cached_property
+    def troubles(self) -> Array:
+        """A `Trouble` per commit and series."""
+        kinds = np.array([*map(Trouble.of, self._source.remarks), Trouble.NONE], np.int8)
+        return np.asarray(kinds[self._remarks])
 
     def notes(self, row: int, column: int) -> dict[str, str]:
-        remark = self.remarks.get(column, {}).get(row)
-        return remark.notes if remark else {}
+        return remark.notes if (remark := self.remark(row, column)) else {}
 
     def circumstances(self, row: int, column: int) -> dict[str, str]:
         return self.setup(row, column).circumstances() | self.notes(row, column)
@@ -135,19 +155,20 @@ class Track:
     def setup_steps(self, column: int) -> list[tuple[int, int]]:
         """Pairs of neighbouring points between which the setup changed."""
         rows = self.rows(column)
-        moved = np.flatnonzero(np.diff(self._setup_numbers[rows, column]))
+        numbers = self._setup_numbers[rows, column]
+        moved = (numbers[1:] != numbers[:-1]).nonzero()[0]
         return [(int(rows[i]), int(rows[i + 1])) for i in moved]
 
     def rows(self, column: int) -> Array:
         """The rows of the history at which the series has a value."""
-        return np.flatnonzero(self._count[: self.on_line, column])
+        return self._count[: self.on_line, column].nonzero()[0]
 
-    @property
-    def has_hosts(self) -> bool:
-        """Whether the results tell several anonymous machines apart."""
-        return len({run.host for run in self._source.runs}) > 1
-
-    def hosts(self) -> Array:
-        """A number per point for the anonymous machine that ran it."""
+    @cached_property
+    def hosts(self) -> Array | None:
+        """A number per point for the anonymous machine that ran it, if there were several."""
+        runs = self._source.columns["run"][self._order]
+        names = {self._source.runs[run].host for run in np.flatnonzero(np.bincount(runs))}
+        if len(names) < 2:
+            return None
         numbers = np.unique([run.host for run in self._source.runs], return_inverse=True)[1]
-        return np.asarray(numbers[self._of_newest_reading("run")])
+        return np.asarray(numbers[runs[self._first + self._count - 1]])

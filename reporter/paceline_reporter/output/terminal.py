@@ -109,6 +109,8 @@ def show_findings(findings: "Findings") -> None:
     out.print(
         plain(findings.status, "bold red" if findings.exit_code is ExitCode.REGRESSION else "bold")
     )
+    if findings.blind_spot:
+        out.print(plain(findings.blind_spot, "yellow"), soft_wrap=True)
     pressing = [finding for finding in findings.items if finding.worst.is_open]
     settled = [f for f in findings.items if not f.worst.is_open and f.worst.state != "cleared"]
     settled.sort(key=lambda finding: finding.worst.commit.date, reverse=True)

@@ -136,12 +136,8 @@ class TrackData:
         """The corners of the fitted line."""
         if not summary.fitted:
             return []
-        level = summary.fitted.level / summary.scale[0]
-        moves = np.diff(level, prepend=np.nan) != 0
-        corners = np.flatnonzero(moves | np.append(moves[1:], True))
-        return list(
-            zip(self._keys[summary.fitted.rows[corners]], _rounded(level[corners], 4), strict=True)
-        )
+        rows, level = summary.fitted.rows, np.array(summary.fitted.level) / summary.scale[0]
+        return list(zip(self._keys[rows], _rounded(level, 4), strict=True))
 
     def _upgrades(self, summary: Summary) -> Iterator[tuple[str, str]]:
         track, column = self._track, summary.column

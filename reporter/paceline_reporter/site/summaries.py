@@ -11,19 +11,21 @@ import numpy as np
 from paceline_collectors.results.format import Case, OwnMetric
 
 from ..arrays import Array
-from ..findings.breakage import fault_of
 from ..findings.changes import Change
 from ..findings.detected import Fitted
 from ..findings.judging import Findings
 from ..history.commits import Commit
 from ..history.readings import Series
-from ..history.track import Track
+from ..history.track import Track, Trouble
 from ..quantities import scale_for
 
 # The templates' view box, and as many points as it can tell apart.
 _SPARK_POINTS, _SPARK_WIDTH, _SPARK_HEIGHT = 50, 120, 28
 # A quiet series must look quiet, so the full height stands for at least this share of its value.
 _LEAST_REACH = 0.15
+# As many as a page lists.
+_PROBLEMS = 10
+_FAULTS = {Trouble.FAILED: "fails", Trouble.WRONG: "wrong output"}
 
 
 @dataclass
@@ -66,38 +68,44 @@ class Summary:
 
     @property
     def latest_case(self) -> Case | None:
-        return self.remarks.get(-1 if self.latest_row is None else self.latest_row)
+        return None if self.latest_row is None else self.track.remark(self.latest_row, self.column)
 
     @cached_property
     def scale(self) -> tuple[float, str]:
         return scale_for(self.latest or 0, self.series.unit)
 
-    @property
-    def remarks(self) -> dict[int, Case]:
-        return self.track.remarks.get(self.column, {})
+    @cached_property
+    def troubled_rows(self) -> Array:
+        """Where it gave no usable value, newest first."""
+        return self.track.troubles[:, self.column].nonzero()[0][::-1]
 
-    @property
+    @cached_property
     def problems(self) -> list[tuple[Commit, str, str]]:
-        """Where it gave no usable value, newest first: commit, what happened and why."""
-        return [
-            (self.track.commits[row], "wrong output" if case.check else case.status, _reason(case))
-            for row, case in sorted(self.remarks.items(), reverse=True)
-            if fault_of(case) or case.status == "skipped"
-        ]
+        """At the newest of those rows: commit, what happened and why."""
+        found: list[tuple[Commit, str, str]] = []
+        for row in self.troubled_rows[:_PROBLEMS].tolist():
+            case = self.track.remark(row, self.column)
+            assert case
+            found.append(
+                (
+                    self.track.commits[row],
+                    "wrong output" if case.check else case.status,
+                    _reason(case),
+                )
+            )
+        return found
 
     @cached_property
     def trouble(self) -> tuple[Commit, str, str] | None:
         """What is wrong with it now, if anything."""
         newest = max(self.track.on_line, 1) - 1
-        last = max((row for row in self.remarks if row <= newest), default=-1)
+        earlier = self.troubled_rows[self.troubled_rows <= newest]
+        last = int(earlier[0]) if len(earlier) else -1
         # A case that never worked matters only as long as it is still being tried.
         is_current = last >= self.rows[-1] if len(self.rows) else last == newest
-        if is_current and (fault := fault_of(self.remarks[last])):
-            return (
-                self.track.commits[last],
-                fault.replace("failure", "fails"),
-                _reason(self.remarks[last]),
-            )
+        case = self.track.remark(last, self.column) if is_current else None
+        if case and (fault := _FAULTS.get(Trouble.of(case))):
+            return self.track.commits[last], fault, _reason(case)
         return None
 
     @cached_property

@@ -14,7 +14,7 @@ from paceline_collectors.importers.common import FormatError, Hints
 from paceline_collectors.importers.intake import Intake
 from paceline_collectors.results import store
 from paceline_collectors.results.format import CSV_COLUMNS, Case, Machine, Run
-from paceline_reporter.history import ordering
+from paceline_reporter.history import ordering, readings
 from paceline_reporter.history.commits import GitLog
 from paceline_reporter.output import csv_export
 
@@ -121,7 +121,11 @@ def test_a_base_unit_is_its_own_base(text):
 
 
 def exported(runs):
-    return "".join(csv_export.lines(ordering.build(runs, lambda ids: GitLog())))
+    return "".join(
+        csv_export.lines(
+            ordering.build(readings.read(runs, readings.Readings()), lambda ids: GitLog())
+        )
+    )
 
 
 NAMES = (

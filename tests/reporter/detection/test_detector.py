@@ -10,14 +10,18 @@ from histories import load, rows
 from paceline_reporter.detection import noise, steps
 
 
-def shapes(costs):
+def detect(costs):
     costs = np.atleast_2d(costs)
-    return steps.shapes(costs, np.full(len(costs), noise.PRIOR), np.ones(costs.shape))
+    least, priors = np.full(len(costs), np.log1p(0.04)), np.full(len(costs), noise.PRIOR)
+    return steps.detect(costs, least, priors, np.ones(costs.shape))
 
 
 def confirmed(costs):
-    found = shapes(costs)
-    return [[s.at for s in shape.steps if s.confirmed and abs(s.size) > 0.04] for shape in found]
+    found = detect(costs)
+    return [
+        [s.at for s in found.steps if s.confirmed and s.series == n]
+        for n in range(len(found.noise))
+    ]
 
 
 def wandering(random, size):
@@ -72,13 +76,13 @@ def test_gaps_and_series_that_come_and_go_do_not_hide_a_step():
 def test_spikes_are_not_steps():
     costs = np.random.default_rng(0).normal(0, 0.01, 80)
     costs[[0, 20, 50, 51]] += 1
-    assert shapes(costs)[0].steps == []
+    assert detect(costs).steps == []
 
 
 def test_the_interval_covers_the_true_size():
     random, covered = np.random.default_rng(0), 0
     for _ in range(100):
-        (step,) = shapes(random.normal(0, 0.02, 60) + 0.2 * (np.arange(60) >= 30))[0].steps
+        (step,) = detect(random.normal(0, 0.02, 60) + 0.2 * (np.arange(60) >= 30)).steps
         covered += abs(step.size - 0.2) < 1.96 * step.error
     assert covered >= 90
 
@@ -92,11 +96,11 @@ def test_the_interval_covers_the_true_size():
 )
 def test_any_history_gives_ordered_finite_steps(costs):
     costs[:, 0] = np.nan_to_num(costs[:, 0])
-    for row, shape in zip(costs, shapes(costs), strict=True):
-        places = [step.at for step in shape.steps]
-        assert places == sorted(set(places))
-        assert all(0 <= s.previous < s.at < np.isfinite(row).sum() for s in shape.steps)
-        assert np.isfinite([*shape.level, *(s.size + s.error for s in shape.steps)]).all()
+    found, points = detect(costs), np.isfinite(costs).sum(axis=1)
+    places = [(step.series, step.at) for step in found.steps]
+    assert places == sorted(set(places))
+    assert all(0 < s.earliest <= s.at <= s.latest < points[s.series] for s in found.steps)
+    assert np.isfinite([*found.first, *found.last, *(s.size + s.error for s in found.steps)]).all()
 
 
 @given(st.floats(-20, 20), st.sampled_from([-1, 1]))
@@ -121,3 +125,34 @@ def test_a_slow_drift_is_flagged_with_its_total(folder, flat):
 def test_series_that_agree_only_through_their_runner_confirm_nothing_while_young():
     young = (hosted(seed)[:, :commits] for seed in range(8) for commits in range(5, 25, 2))
     assert sum(any(confirmed(costs)) for costs in young) <= 1
+
+
+def test_few_confirmed_steps_vanish_or_move_on_a_later_night():
+    random = np.random.default_rng(3)
+    places = random.integers(5, 45, 120)
+    sizes = np.log1p(random.uniform(0.05, 0.3, 120))
+    costs = random.normal(0, 0.02, (120, 60)) + sizes[:, None] * (np.arange(60) >= places[:, None])
+    first, withdrawn = {}, set()
+    for night in range(5, 61):
+        for series, found in enumerate(confirmed(costs[:, :night])):
+            if series in first and not any(abs(at - first[series]) <= 2 for at in found):
+                withdrawn.add(series)
+            if found:
+                first.setdefault(series, found[0])
+    assert len(first) > 100
+    assert len(withdrawn) < 0.06 * len(first)
+
+
+def test_a_series_too_noisy_to_show_its_threshold_is_not_called_steady(folder):
+    random = np.random.default_rng(0)
+    quiet, noisy = (np.exp(random.normal(0, scale, 40)) for scale in (0.005, 0.15))
+    load(folder, rows(quiet, "quiet"))
+    folder.paceline("report")
+    assert "steady" in (folder.path / "site/badge.svg").read_text()
+    load(folder, rows(noisy, "noisy"))
+    folder.paceline("report")
+    (blind,) = folder.json("check")["too_noisy"]
+    assert (blind["series"], blind["visible"]) == ("noisy", pytest.approx(0.4, abs=0.15))
+    assert "steady" not in (folder.path / "site/badge.svg").read_text()
+    overview = (folder.path / "site/index.html").read_text()
+    assert (overview.count(">steady<"), overview.count(">too noisy<")) == (1, 1)

@@ -1,0 +1,99 @@
+"""Whether a step is proven.
+
+It is if it ever was, on any night since it came. Evidence that hovers about a limit would otherwise
+confirm a step one night and withdraw it the next.
+"""
+
+import numpy as np
+
+from ..arrays import Array
+from . import noise
+from .candidates import Candidates, Kind
+from .cuts import SHORTEST, Cuts
+from .packing import around, medians, ranked
+from .search import Fit
+
+# The squared z-score that proves a step.
+_PROOF = 24.0
+# Points that the old level needs; the new one must be more than a spike.
+_BASELINE = 2
+# A proven step stays while it keeps this share of the threshold.
+STILL_COUNTS = 0.75
+# Points after which a step that is still not proven is no news.
+_PATIENCE = 10
+# Points on each side that count. More add little beside the wander.
+_REACH = 60
+# The z-score at which the newest points are shown, unconfirmed.
+_CLEAR = 4.5
+# They must also lie this many times as far out as any point of their level has.
+_UNSEEN = 1.2
+
+
+def worth_telling(found: Candidates, fit: Fit, least: Array) -> tuple[Candidates, Array]:
+    """Proven steps, and new ones that may yet be. The matrix marks the proven."""
+    cuts, kinds, size = found.cuts, found.kinds, np.abs(found.sizes)
+    limit = least[cuts.series]
+    is_level = (cuts.end - cuts.at >= SHORTEST) & (cuts.at - cuts.start >= _BASELINE)
+    # A faint step has been weighed together with the other series already.
+    is_proven = _ever_proven(cuts, fit, least) | ((kinds == Kind.FAINT) & (size >= limit))
+    is_proven = (is_proven & is_level & (size >= STILL_COUNTS * limit)) | (kinds == Kind.PLAIN)
+    is_news = (cuts.length - cuts.at < _PATIENCE) & (size >= limit)
+    return found.only(is_proven | is_news | (kinds == Kind.RAMP)), cuts.spread(is_proven)
+
+
+def _ever_proven(cuts: Cuts, fit: Fit, least: Array) -> Array:
+    (old, _), (new, is_new) = cuts.beside(fit.smooth, _REACH)
+    old_weight, new_weight = (
+        side.values * side.inside for side in cuts.beside(fit.weights, _REACH)
+    )
+    before, so_far = old_weight.sum(axis=1, keepdims=True), np.cumsum(new_weight, axis=1)
+    shift = (
+        np.cumsum(new * new_weight, axis=1) / so_far
+        - (old * old_weight).sum(axis=1, keepdims=True) / before
+    )
+    count = np.arange(1, _REACH + 1)
+    variance, wander = (each[cuts.series, None] for each in (fit.noise.variance, fit.noise.wander))
+    squared_z = shift**2 / (variance * (1 / before + 1 / so_far) + wander)
+    is_large = (
+        is_new & (count >= SHORTEST) & (shift * np.sign(shift[:, -1:]) >= least[cuts.series, None])
+    )
+    is_proven = is_large & (noise.discounted(squared_z, cuts.at[:, None] + count) >= _PROOF)
+    return np.asarray(is_proven.any(axis=1))
+
+
+def smallest_visible(fit: Fit) -> Array:
+    """Per series, the step that would be proven in the middle of its history."""
+    points = fit.packing.lengths
+    variance = fit.noise.variance * 2 / np.minimum(points / 2, _REACH) + fit.noise.wander
+    return np.asarray(np.sqrt(noise.needed(_PROOF, points) * variance))
+
+
+def with_tips(found: Candidates, fit: Fit, priors: Array) -> Candidates:
+    """Adds the newest one or two points, where those are clearly unlike any before them."""
+    packing, values = fit.packing, fit.values
+    series, start = np.arange(len(values)), found.cuts.last_starts()
+    doubt = np.sqrt(fit.weights.max(axis=1) / ranked(fit.weights, packing.lengths - 1))
+    at, sizes = np.zeros(len(values), int), np.zeros(len(values))
+    for count in range(1, SHORTEST):
+        tip = packing.lengths - count
+        places = tip[:, None] - 1 - np.arange(min(2 * _REACH, values.shape[1]))
+        past, inside = around(values, series, places), places >= start[:, None]
+        level, known = medians(past, inside), inside.sum(axis=1)
+        newest = around(values, series, tip[:, None] + np.arange(count)) - level[:, None]
+        offset = (newest * np.sign(newest[:, -1:])).min(axis=1)
+        apart = np.abs(past - level[:, None]) * inside
+        # The series' own scale has been learned with these points in it.
+        scale = noise.shrunk(
+            np.square(apart).sum(axis=1) / np.maximum(1, known - 1), known - 1, priors
+        )
+        clear = (
+            _CLEAR
+            * doubt
+            * np.minimum(scale, fit.noise.scale)
+            * np.sqrt(1 + 1 / np.maximum(1, known))
+        )
+        is_tip = (known >= np.where(start, SHORTEST, count)) & (
+            offset > np.maximum(clear, _UNSEEN * apart.max(axis=1))
+        )
+        at[is_tip], sizes[is_tip] = tip[is_tip], newest.mean(axis=1)[is_tip]
+    return found.joined(Candidates.of(Cuts(series, at, packing), sizes, Kind.TIP).only(at > 0))

@@ -1,0 +1,48 @@
+"""Steps that anyone can see on the chart. They are reported whatever a model of the noise says."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..arrays import Array
+from .candidates import Candidates, Kind
+from .cuts import SHORTEST, Cuts
+from .noise import moves
+from .packing import Packing
+
+# Points on each side. With fewer, two-humped noise would make such steps by chance.
+POINTS = 12
+# Smaller ones are what slow wander looks like.
+_SMALLEST = np.log1p(0.1)
+_SAMPLED = np.array([-POINTS, -POINTS // 2, -1, 0, POINTS // 2, POINTS - 1])
+
+
+def added(found: Candidates, values: Array, least: Array) -> Candidates:
+    """Those that were found already keep their place."""
+    plain = _steps(values, found.cuts.packing)
+    plain = plain.only(np.abs(plain.sizes) >= least[plain.cuts.series])
+    marked = replace(found, kinds=np.where(found.is_echoed_in(plain), Kind.PLAIN, found.kinds))
+    return plain.only(~plain.is_echoed_in(found)).joined(marked)
+
+
+def _steps(values: Array, packing: Packing) -> Candidates:
+    """Where a jump joins two stretches that lie clear of each other, but for a stray point each."""
+    jumps = moves(values)
+    jumps[:, :POINTS] = 0
+    cuts = Cuts.of(np.abs(jumps) > _SMALLEST / 2, packing)
+    cuts = cuts.only(cuts.at + POINTS <= cuts.length)
+    # A quick look first: of three points on each side, the middle ones must differ.
+    few = cuts.near(values, cuts.at[:, None] + _SAMPLED)
+    few = np.sort(few.reshape(-1, 2, 3))
+    cuts = cuts.only((few[:, 1, 1] - few[:, 0, 1]) * np.sign(cuts.pick(jumps)) > _SMALLEST / 2)
+
+    sign = np.sign(jump := cuts.pick(jumps))
+    near = cuts.near(values, cuts.at[:, None] + np.arange(-POINTS, POINTS))
+    before, after = np.sort((near * sign[:, None]).reshape(-1, 2, POINTS)).transpose(1, 2, 0)
+    middle = slice((POINTS - 1) // 2, POINTS // 2 + 1)
+    size = (after[middle] - before[middle]).mean(axis=0)
+    gap = np.minimum(after[1] - before[-2], np.abs(jump))
+    is_plain = (size >= _SMALLEST) & (gap > size / 2)
+    cuts, size = cuts.only(is_plain), (sign * size)[is_plain]
+    is_repeat = (cuts.at - cuts.start < SHORTEST) & (size * cuts.of_previous(size, 0) > 0)
+    return Candidates.of(cuts, size, Kind.PLAIN).only(~is_repeat)

@@ -1,0 +1,62 @@
+"""What has been read is kept, and never stands in for what the files say now."""
+
+import pytest
+
+from histories import load, rows
+from paceline_collectors.builds import cache
+from paceline_collectors.results import store
+from paceline_collectors.results.branch import stamped_runs
+from paceline_reporter.history import remembering
+
+
+def test_only_new_files_are_read(folder, tmp_path):
+    def newly_read():
+        runs = []
+
+        def source(known):
+            for stamp, run in stamped_runs(folder.path / "results", None, {}, known):
+                runs.append(run)
+                yield stamp, run
+
+        return len(remembering.read(source, tmp_path / "kept").runs), sum(map(bool, runs))
+
+    load(folder, rows([1, 2, 3]))
+    assert [newly_read(), newly_read()] == [(3, 3), (3, 0)]
+    load(folder, rows([None, None, None, 4]))
+    assert newly_read() == (4, 1)
+
+
+def test_the_findings_are_those_of_a_fresh_read(folder):
+    values = [1] * 10 + [2] * 4
+    load(folder, rows(values[:11]), rows([3] * 5, "old"))
+    folder.paceline("export")
+    load(folder, rows([None] * 11 + values[11:]), rows([None] * 12 + [5, "NaN"], "new"))
+    found, exported = folder.json("check", code=1), folder.paceline("export").stdout
+    folder.paceline("clean")
+    assert not list(cache.location().glob("readings/*/*"))
+    assert (folder.json("check", code=1), folder.paceline("export").stdout) == (found, exported)
+
+
+def test_a_deleted_file_is_forgotten(folder):
+    load(folder, rows([1, 2, 3]))
+    assert len(folder.values()) == 3
+    store.paths(folder.path / "results")[0].unlink()
+    assert len(folder.values()) == 2
+
+
+def test_a_file_that_was_damaged_after_it_was_read_is_named(folder):
+    load(folder, rows([1, 1, 1]))
+    folder.paceline("check")
+    path = store.paths(folder.path / "results")[0]
+    path.write_text(path.read_text().replace("0.001", "0.002"))
+    for _ in range(2):
+        assert len(folder.json("check", code=4)["unreadable"]) == 1
+
+
+@pytest.mark.parametrize("kept", [0, 0.5, 0.99])
+def test_a_torn_cache_is_made_again(folder, kept):
+    load(folder, rows([1, 2, 3]))
+    values = folder.values()
+    path = max(cache.location().glob("readings/*/*"), key=lambda path: path.stat().st_mtime_ns)
+    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    assert folder.values() == values
