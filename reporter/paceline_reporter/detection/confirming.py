@@ -10,11 +10,13 @@ from ..arrays import Array
 from . import noise
 from .candidates import Candidates, Kind
 from .cuts import SHORTEST, Cuts
-from .packing import around, medians, ranked
+from .packing import around, medians, ranked, running_sums
 from .search import Fit
 
 # The squared z-score that proves a step.
-_PROOF = 24.0
+_PROOF = 26.0
+# Independent points may seem this much inflated by their memory.
+_BY_CHANCE = 1.5
 # Points that the old level needs; the new one must be more than a spike.
 _BASELINE = 2
 # A proven step stays while it keeps this share of the threshold.
@@ -29,19 +31,21 @@ _CLEAR = 4.5
 _UNSEEN = 1.2
 
 
-def worth_telling(found: Candidates, fit: Fit, least: Array) -> tuple[Candidates, Array]:
+def worth_telling(
+    found: Candidates, fit: Fit, least: Array, priors: Array
+) -> tuple[Candidates, Array]:
     """Proven steps, and new ones that may yet be. The matrix marks the proven."""
     cuts, kinds, size = found.cuts, found.kinds, np.abs(found.sizes)
     limit = least[cuts.series]
     is_level = (cuts.end - cuts.at >= SHORTEST) & (cuts.at - cuts.start >= _BASELINE)
     # A faint step has been weighed together with the other series already.
-    is_proven = _ever_proven(cuts, fit, least) | ((kinds == Kind.FAINT) & (size >= limit))
+    is_proven = _ever_proven(cuts, fit, least, priors) | ((kinds == Kind.FAINT) & (size >= limit))
     is_proven = (is_proven & is_level & (size >= STILL_COUNTS * limit)) | (kinds == Kind.PLAIN)
     is_news = (cuts.length - cuts.at < _PATIENCE) & (size >= limit)
     return found.only(is_proven | is_news | (kinds == Kind.RAMP)), cuts.spread(is_proven)
 
 
-def _ever_proven(cuts: Cuts, fit: Fit, least: Array) -> Array:
+def _ever_proven(cuts: Cuts, fit: Fit, least: Array, priors: Array) -> Array:
     (old, _), (new, is_new) = cuts.beside(fit.smooth, _REACH)
     old_weight, new_weight = (
         side.values * side.inside for side in cuts.beside(fit.weights, _REACH)
@@ -52,13 +56,26 @@ def _ever_proven(cuts: Cuts, fit: Fit, least: Array) -> Array:
         - (old * old_weight).sum(axis=1, keepdims=True) / before
     )
     count = np.arange(1, _REACH + 1)
-    variance, wander = (each[cuts.series, None] for each in (fit.noise.variance, fit.noise.wander))
-    squared_z = shift**2 / (variance * (1 / before + 1 / so_far) + wander)
+    count = np.arange(1, _REACH + 1)
+    variance = cuts.near(_variance_by_night(cuts, fit, priors), cuts.at[:, None] + count)
+    squared_z = shift**2 / (variance * (1 / before + 1 / so_far) + noise.wander(variance))
     is_large = (
         is_new & (count >= SHORTEST) & (shift * np.sign(shift[:, -1:]) >= least[cuts.series, None])
     )
     is_proven = is_large & (noise.discounted(squared_z, cuts.at[:, None] + count) >= _PROOF)
     return np.asarray(is_proven.any(axis=1))
+
+
+def _variance_by_night(cuts: Cuts, fit: Fit, priors: Array) -> Array:
+    """By the number of points so far. Later points must not change what an earlier night knew."""
+    is_jump = ~cuts.marks()
+    is_jump[:, 0] = False
+    squares, jumps = (
+        running_sums(np.square(noise.moves(fit.smooth)) * is_jump),
+        running_sums(is_jump),
+    )
+    scale = noise.shrunk(squares / np.maximum(1, 2 * jumps), jumps, priors[:, None])
+    return np.asarray(scale**2 * np.maximum(1, fit.noise.inflation / _BY_CHANCE)[:, None])
 
 
 def smallest_visible(fit: Fit) -> Array:

@@ -9,6 +9,8 @@ from .noise import FLOOR
 
 # Runners differ in few ways: CPU, memory, disk.
 _MAX_FACTORS = 6
+# A smaller share of the variance hides no step, and is as likely chance.
+_WORTH_IT = 0.25
 # Commits needed to learn one factor.
 MIN_COMMITS = 12
 # Started from the principal components, the fit has settled by then.
@@ -105,4 +107,5 @@ def _principal(standard: Array, present: Array) -> Array:
     left = np.square(standard).sum() / commits - np.cumsum(variances) + variances
     chance = edge * left / (series - np.arange(len(variances)))
     kept = int(np.argmin(np.append((variances > chance)[:most], False)))
+    kept *= bool(variances[:kept].sum() >= _WORTH_IT * left[0])
     return np.asarray(basis @ directions[:, :kept] * np.sqrt(variances[:kept]))

@@ -31,7 +31,8 @@ _MAX_MEMORY, _FACTOR_WANDER = 0.6, 0.03
 _MOST_WEIGHT = 1.5
 # The share of its cleaned noise that is a series' own is at least this.
 _LEAST_OWN = 0.02
-# The squared z-score from which the raw points show a step. A weaker one is weighed like any other.
+# The squared z-score from which the raw points show a step. Where most of the noise is shared, a
+# weaker one is weighed like any other.
 _SHOWN = 30.0
 # A longer level is judged by its z-score alone.
 _LONGEST_STREAK = 30
@@ -60,10 +61,12 @@ def sharpened(found: Candidates, raw: Fit, priors: Array) -> tuple[Candidates, F
         return found, raw
     if (factors := shared.learn(packing.unpack(raw.values - level), packing.present)) is None:
         return found, raw
-    cleaned = _cleaned(level, raw, factors)
+    plain, cleaned = found.only(found.kinds == Kind.PLAIN), _cleaned(level, raw, factors)
     # What one series shows by itself now is only a proposal: it may be the echo of a group's step.
     proposed, fit = search.levels(cleaned.values, cleaned.weights, packing, priors)
+    is_shared = np.square(factors.loadings).sum(axis=1) > factors.own
     is_weak = (found.kinds == Kind.RAW) & (search.strength(found.cuts, raw) < _SHOWN)
+    is_weak &= is_shared[found.cuts.series]
     found = replace(found, kinds=np.where(is_weak, Kind.FAINT, found.kinds))
     proposed = Candidates.of(proposed.cuts, proposed.sizes, Kind.FAINT)
     found = found.joined(proposed.only(~proposed.is_echoed_in(found, placing.REACH)))
@@ -80,6 +83,7 @@ def sharpened(found: Candidates, raw: Fit, priors: Array) -> tuple[Candidates, F
         if number < _ROUNDS:
             found = _weighed(found, fit, cleaned, factors.loadings)
             cleaned = _cleaned(_levels(found, smooth), raw, factors)
+    found = plain.joined(found.only(~found.is_echoed_in(plain)))
     cuts = found.cuts
     is_long = np.minimum(cuts.at - cuts.start, cuts.end - cuts.at) > _LONGEST_STREAK
     is_proven = cuts.spread((found.kinds != Kind.FAINT) | cuts.has_company() | is_long)

@@ -58,7 +58,7 @@ def detect(costs: Array, least: Array, priors: Array, trust: Array) -> Detection
     found, drifts = drift.merged(found, raw, least)
     found = confirming.with_tips(found, fit, priors)
     undone = _undone(found)
-    found, confirmed = confirming.worth_telling(found, fit, least)
+    found, confirmed = confirming.worth_telling(found, fit, least, priors)
     found = sizing.uncontradicted(found, values)
     steps = _described(found, values, fit, least, confirmed, undone)
     steps += [

@@ -93,7 +93,7 @@ def test_before_and_after_are_the_medians_beside_a_step():
 def test_a_step_that_was_proven_stays_when_it_settles_just_under_the_threshold():
     def is_confirmed(values):
         found, fit = searched(values)
-        return confirming.worth_telling(found, fit, LEAST)[1][0, 40]
+        return confirming.worth_telling(found, fit, LEAST, np.array([noise.PRIOR]))[1][0, 40]
 
     assert is_confirmed(row((0, 40), (0.042, 8), (0.035, 40), noise=0.002))
     assert not is_confirmed(row((0, 40), (0.035, 48), noise=0.002))
