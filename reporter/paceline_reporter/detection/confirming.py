@@ -13,8 +13,8 @@ from .cuts import SHORTEST, Cuts
 from .packing import around, medians, ranked, running_sums
 from .search import Fit
 
-# The squared z-score that proves a step.
-_PROOF = 26.0
+# The squared z-scores that prove a step: with the wander, and with the doubt about a young noise.
+_PROOF, _YOUNG_PROOF = 30.0, 22.0
 # Independent points may seem this much inflated by their memory.
 _BY_CHANCE = 1.5
 # Points that the old level needs; the new one must be more than a spike.
@@ -58,12 +58,22 @@ def _ever_proven(cuts: Cuts, fit: Fit, least: Array, priors: Array) -> Array:
     count = np.arange(1, _REACH + 1)
     count = np.arange(1, _REACH + 1)
     variance = cuts.near(_variance_by_night(cuts, fit, priors), cuts.at[:, None] + count)
-    squared_z = shift**2 / (variance * (1 / before + 1 / so_far) + noise.wander(variance))
+    chance = variance * (1 / before + 1 / so_far)
     is_large = (
         is_new & (count >= SHORTEST) & (shift * np.sign(shift[:, -1:]) >= least[cuts.series, None])
     )
-    is_proven = is_large & (noise.discounted(squared_z, cuts.at[:, None] + count) >= _PROOF)
+    is_proven = is_large & (shift**2 >= _least_square(chance, variance, cuts.at[:, None] + count))
     return np.asarray(is_proven.any(axis=1))
+
+
+def _least_square(chance: Array, variance: Array, points: Array) -> Array:
+    """Of a proven shift, whose own variance is `chance`. Few points leave the noise in doubt, and
+    many leave the wander."""
+    return np.asarray(
+        np.maximum(
+            noise.needed(_YOUNG_PROOF, points) * chance, _PROOF * (chance + noise.wander(variance))
+        )
+    )
 
 
 def _variance_by_night(cuts: Cuts, fit: Fit, priors: Array) -> Array:
@@ -81,8 +91,8 @@ def _variance_by_night(cuts: Cuts, fit: Fit, priors: Array) -> Array:
 def smallest_visible(fit: Fit) -> Array:
     """Per series, the step that would be proven in the middle of its history."""
     points = fit.packing.lengths
-    variance = fit.noise.variance * 2 / np.minimum(points / 2, _REACH) + fit.noise.wander
-    return np.asarray(np.sqrt(noise.needed(_PROOF, points) * variance))
+    chance = fit.noise.variance * 2 / np.minimum(points / 2, _REACH)
+    return np.asarray(np.sqrt(_least_square(chance, fit.noise.variance, points)))
 
 
 def with_tips(found: Candidates, fit: Fit, priors: Array) -> Candidates:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..arrays import Array
-from . import confirming, drift, placing, plain, search, sharpening, sizing
+from . import confirming, drift, placing, plain, search, sizing
 from .candidates import Candidates, Kind
 from .packing import Packing
 from .search import Fit
+from .shared import sharpening
 
 
 class Step(NamedTuple):

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
-from paceline_reporter.detection import confirming, events, noise, plain, search, sizing, streaks
+from paceline_reporter.detection import confirming, noise, plain, search, sizing, streaks
 from paceline_reporter.detection.candidates import Candidates, Kind
 from paceline_reporter.detection.cuts import Cuts
 from paceline_reporter.detection.packing import Packing, medians
+from paceline_reporter.detection.shared import events
 
 LEAST = np.array([np.log1p(0.04)])
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
-from .shared import outer
+from ...arrays import Array
+from .factors import outer
 
 # The size that a step typically has, and how much a group's sizes differ, as a share of it.
 _TYPICAL, _SPREAD, _LEAST_SIZE = 0.1, 0.3, 0.03

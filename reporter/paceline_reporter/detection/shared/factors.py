@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Array
-from .noise import FLOOR
+from ...arrays import Array
+from ..noise import FLOOR
 
 # Runners differ in few ways: CPU, memory, disk.
 _MAX_FACTORS = 6

@@ -6,13 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..arrays import Array
-from . import events, noise, placing, search, shared, streaks
-from .candidates import Candidates, Kind
-from .cuts import Cuts
-from .noise import Noise
-from .packing import Packing, running_sums
-from .search import Fit
+from ...arrays import Array
+from .. import noise, placing, search, streaks
+from ..candidates import Candidates, Kind
+from ..cuts import Cuts
+from ..noise import Noise
+from ..packing import Packing, running_sums
+from ..search import Fit
+from . import events
+from .factors import MIN_COMMITS, Factors, learn
 
 # Each finds at most one new step per series and window, and weighs the earlier ones again.
 _ROUNDS = 2
@@ -57,9 +59,9 @@ class _Cleaned:
 def sharpened(found: Candidates, raw: Fit, priors: Array) -> tuple[Candidates, Fit]:
     """Also gives the fit of the values less their shared noise."""
     packing, level = raw.packing, found.cuts.levels(raw.smooth)
-    if packing.present.shape[1] <= shared.MIN_COMMITS:
+    if packing.present.shape[1] <= MIN_COMMITS:
         return found, raw
-    if (factors := shared.learn(packing.unpack(raw.values - level), packing.present)) is None:
+    if (factors := learn(packing.unpack(raw.values - level), packing.present)) is None:
         return found, raw
     plain, cleaned = found.only(found.kinds == Kind.PLAIN), _cleaned(level, raw, factors)
     # What one series shows by itself now is only a proposal: it may be the echo of a group's step.
@@ -90,7 +92,7 @@ def sharpened(found: Candidates, raw: Fit, priors: Array) -> tuple[Candidates, F
     return found.at(streaks.dropped(cuts, fit.values, is_proven)), fit
 
 
-def _cleaned(level: Array, raw: Fit, factors: shared.Factors) -> _Cleaned:
+def _cleaned(level: Array, raw: Fit, factors: Factors) -> _Cleaned:
     packing, values = raw.packing, raw.values
     scores, predicted, variance = factors.explain(packing.unpack(values - level), packing.present)
     usual = np.einsum("st,st->s", variance, packing.present) / packing.lengths
@@ -116,9 +118,9 @@ def _weighed(found: Candidates, fit: Fit, cleaned: _Cleaned, loadings: Array) ->
     own, variance = cleaned.own[:, None], fit.noise.variance[:, None]
     shift, share = _shifts(packing.unpack(fit.smooth), packing.unpack(fit.weights), marks)
     doubt = share * variance * own + noise.wander(variance * own)
-    doubt[:, : shared.MIN_COMMITS + 1] *= _TOO_EARLY
+    doubt[:, : MIN_COMMITS + 1] *= _TOO_EARLY
     # Until it is known what noise a series shares, its agreeing with others proves nothing.
-    doubt[packing.lengths <= shared.MIN_COMMITS] = 1
+    doubt[packing.lengths <= MIN_COMMITS] = 1
     is_broad = 2 * marks.sum(axis=0) > packing.present.sum(axis=0)
     drift, drift_doubt = _factor_shifts(cleaned.scores, packing.present.sum(axis=0) > 0, is_broad)
 

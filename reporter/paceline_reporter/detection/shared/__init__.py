@@ -1,0 +1,1 @@
+"""The noise that the series of one run share, and the steps that it hides."""
