@@ -15,7 +15,7 @@ from .noise import Noise
 from .packing import Packing, around, ranked, running_sums
 
 # Squared z-scores: to be proposed, to be moved to the best place, and to stay.
-_PROPOSED, _PLACED, _KEPT = 6.0, 10.0, 17.0
+_PROPOSED, _PLACED, _KEPT = 6.0, 10.0, 20.0
 # Points on each side of a proposal. One of these suits any level.
 _WINDOWS = (3, 8, 24, 72)
 # Points that a cut moves at a time.

@@ -20,7 +20,7 @@ _DOUBT, _UNSEEN = 1.5, 0.02
 # Once this share of the points stray, there is no usual side.
 _NO_USUAL_SIDE = 0.25
 # Twice the log-likelihood ratio, which is on the scale of a squared z-score.
-_NEEDED = 22.0
+_NEEDED = 24.0
 # What each stray point adds to that, up to a few: where there are many, so are the streaks to try.
 _PER_STRAY, _FEW = 1.0, 8
 

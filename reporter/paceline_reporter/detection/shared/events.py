@@ -21,7 +21,7 @@ _MEMBER_ODDS = 0.5
 # The squared z-score of a group's common size. Without it, a group can stand in for shared noise.
 _GROUP_PROOF = 10.0
 # A step in most series is much like a spell of slow runners, and is doubted by this share of that.
-_LIKE_RUNNERS = 0.6
+_LIKE_RUNNERS = 0.9
 # The z-score from which a series starts in a group.
 _SUSPECT = 1.5
 # The search settles in fewer moves; this only ends a cycle.
