@@ -27,6 +27,8 @@ _NEAR_ENOUGH = 1.25
 _FEW_POINTS = 10
 # A series that has none of its machine's newest points is no longer measured.
 _RECENT = 10
+# A machine's first runs may start slowly, from cold caches. Leaving those behind is no speed-up.
+_START_UP, _COLD_POINTS = (OwnMetric.SET_UP, OwnMetric.FIRST_CALL), 2
 # A step has been undone once no more than this share of it is left.
 _LEFT = 1 / 3
 
@@ -126,6 +128,9 @@ class _Group:
         shown = zip(*(self._shown(series, rows, costs) for costs in levels), strict=True)
         for step, (before, after, *bounds) in zip(found, shown, strict=True):
             if abs(after - before) < self._limits[step.series].floor:
+                continue
+            metric = self._track.series[self._columns[step.series]].case.metric
+            if metric in _START_UP and step.size < 0 and step.at <= _COLD_POINTS:
                 continue
             row_of = self._rows[step.series].item
             shares = sorted(share for b in bounds if (share := relative(before, b)) is not None)
