@@ -56,7 +56,6 @@ def _ever_proven(cuts: Cuts, fit: Fit, least: Array, priors: Array) -> Array:
         - (old * old_weight).sum(axis=1, keepdims=True) / before
     )
     count = np.arange(1, _REACH + 1)
-    count = np.arange(1, _REACH + 1)
     variance = cuts.near(_variance_by_night(cuts, fit, priors), cuts.at[:, None] + count)
     chance = variance * (1 / before + 1 / so_far)
     is_large = (

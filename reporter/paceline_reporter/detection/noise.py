@@ -49,10 +49,6 @@ class Noise:
         """What a point counts with in a long mean."""
         return np.asarray(self.scale**2 * self.inflation)
 
-    @property
-    def wander(self) -> Array:
-        return wander(self.variance)
-
 
 def wander(variance: Array) -> Array:
     """The variance of a shift that no number of points averages away."""

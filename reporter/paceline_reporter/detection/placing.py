@@ -5,7 +5,7 @@ import numpy as np
 from ..arrays import Array
 from .candidates import Candidates, Kind
 from .packing import ranked
-from .search import Fit, Means
+from .search import Fit
 
 # Points that a cut moves at a time.
 REACH = 6
@@ -20,7 +20,7 @@ _DOUBTED, _RULED_OUT = 36, 6.0
 def moved(found: Candidates, fit: Fit) -> Candidates:
     """No step passes halfway to its neighbour, so none cross. Plain ones stay."""
     cuts, variance = found.cuts, fit.noise.variance
-    places, gains = Means(fit.smooth, fit.weights).gains(cuts, REACH)
+    places, gains = fit.means.gains(cuts, REACH)
     places = places.clip(1, cuts.length[:, None] - 1)
     is_near = (2 * places > np.where(cuts.start > 0, cuts.at + cuts.start, 0)[:, None]) & (
         2 * places < np.where(cuts.end < cuts.length, cuts.at + cuts.end, np.inf)[:, None]
@@ -47,7 +47,7 @@ def moved(found: Candidates, fit: Fit) -> Candidates:
 def ranges(found: Candidates, fit: Fit) -> tuple[Array, Array]:
     """The first and the last point at which each step could be."""
     cuts = found.cuts
-    places, gains = Means(fit.smooth, fit.weights).gains(cuts, _DOUBTED)
+    places, gains = fit.means.gains(cuts, _DOUBTED)
     enough = np.maximum(0, gains[:, _DOUBTED] - _RULED_OUT * fit.noise.variance[cuts.series])
     is_open = (found.kinds != Kind.PLAIN) & ~cuts.has_company()
     likely = np.where((gains >= enough[:, None]) & is_open[:, None], places, cuts.at[:, None])

@@ -4,6 +4,7 @@ It proposes too many cuts and then merges levels that do not differ, so no step 
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -38,6 +39,10 @@ class Fit:
     weights: Array
     noise: Noise
 
+    @cached_property
+    def means(self) -> "Means":
+        return Means(self.smooth, self.weights)
+
 
 class Means:
     """Of any stretch of any series."""
@@ -63,7 +68,7 @@ class Means:
         return shift[:, 0], variance[:, 0]
 
     def gains(self, cuts: Cuts, reach: int) -> tuple[Array, Array]:
-        """The places near each cut, and the squares that it would explain there; zero where it
+        """The places near each cut, and the squares that it would explain there; -1 where it
         would leave a spike, or turn round."""
         places = cuts.at[:, None] + np.arange(-reach, reach + 1)
         shift, variance = self.shifts(cuts, places)
@@ -122,7 +127,7 @@ def _proposed(means: Means, packing: Packing, scale: Array) -> Cuts:
 
 def strength(cuts: Cuts, fit: Fit) -> Array:
     """Squared z-scores."""
-    return _strength(cuts, Means(fit.smooth, fit.weights), fit.noise)
+    return _strength(cuts, fit.means, fit.noise)
 
 
 def _strength(cuts: Cuts, means: Means, found: Noise) -> Array:

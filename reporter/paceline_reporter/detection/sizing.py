@@ -9,7 +9,7 @@ from . import plain
 from .candidates import Candidates, Kind
 from .cuts import Cuts, Window
 from .packing import around, medians
-from .search import Fit, Means
+from .search import Fit
 
 # Points on each side. Further ones tell more of the series' wander than of the step.
 _REACH = 36
@@ -48,9 +48,7 @@ def measured(found: Candidates, values: Array, fit: Fit, least: Array) -> _Sides
     before, after, error = np.where(has_faded, close, wide)
     miss, middle = np.abs(after - before - sizes), (before + after) / 2
     is_noisy = (miss > _AGREEING * np.abs(sizes)) & (miss < _BY_CHANCE * error) & ~has_faded
-    by_model = np.sqrt(
-        Means(fit.smooth, fit.weights).steps(cuts)[1] * fit.noise.variance[cuts.series]
-    )
+    by_model = np.sqrt(fit.means.steps(cuts)[1] * fit.noise.variance[cuts.series])
     return _Sides(
         np.where(is_noisy, middle - sizes / 2, before),
         np.where(is_noisy, middle + sizes / 2, after),
