@@ -7,14 +7,15 @@ confirm a step one night and withdraw it the next.
 import numpy as np
 
 from ..arrays import Array
-from . import noise
+from . import noise, streaks
 from .candidates import Candidates, Kind
 from .cuts import SHORTEST, Cuts
 from .packing import around, medians, ranked, running_sums
 from .search import Fit
+from .streaks import REACH
 
 # The squared z-scores that prove a step: with the wander, and with the doubt about a young noise.
-_PROOF, _YOUNG_PROOF = 30.0, 22.0
+_PROOF, _YOUNG_PROOF = 36.0, 26.0
 # Independent points may seem this much inflated by their memory.
 _BY_CHANCE = 1.5
 # Points that the old level needs; the new one must be more than a spike.
@@ -23,8 +24,8 @@ _BASELINE = 2
 STILL_COUNTS = 0.75
 # Points after which a step that is still not proven is no news.
 _PATIENCE = 10
-# Points on each side that count. More add little beside the wander.
-_REACH = 60
+# The next two points still revise how a point is smoothed, so the newest nights need this much more.
+_UNSETTLED = 0.2
 # The z-score at which the newest points are shown, unconfirmed.
 _CLEAR = 4.5
 # They must also lie this many times as far out as any point of their level has.
@@ -38,30 +39,34 @@ def worth_telling(
     cuts, kinds, size = found.cuts, found.kinds, np.abs(found.sizes)
     limit = least[cuts.series]
     is_level = (cuts.end - cuts.at >= SHORTEST) & (cuts.at - cuts.start >= _BASELINE)
+    is_proven = _ever_proven(cuts, fit, least, priors)
     # A faint step has been weighed together with the other series already.
-    is_proven = _ever_proven(cuts, fit, least, priors) | ((kinds == Kind.FAINT) & (size >= limit))
+    is_proven |= ((kinds == Kind.FAINT) & (size >= limit))
     is_proven = (is_proven & is_level & (size >= STILL_COUNTS * limit)) | (kinds == Kind.PLAIN)
     is_news = (cuts.length - cuts.at < _PATIENCE) & (size >= limit)
     return found.only(is_proven | is_news | (kinds == Kind.RAMP)), cuts.spread(is_proven)
 
 
 def _ever_proven(cuts: Cuts, fit: Fit, least: Array, priors: Array) -> Array:
-    (old, _), (new, is_new) = cuts.beside(fit.smooth, _REACH)
+    (old, _), (new, is_new) = cuts.beside(fit.smooth, REACH)
     old_weight, new_weight = (
-        side.values * side.inside for side in cuts.beside(fit.weights, _REACH)
+        side.values * side.inside for side in cuts.beside(fit.weights, REACH)
     )
     before, so_far = old_weight.sum(axis=1, keepdims=True), np.cumsum(new_weight, axis=1)
     shift = (
         np.cumsum(new * new_weight, axis=1) / so_far
         - (old * old_weight).sum(axis=1, keepdims=True) / before
     )
-    count = np.arange(1, _REACH + 1)
+    count = np.arange(1, REACH + 1)
     variance = cuts.near(_variance_by_night(cuts, fit, priors), cuts.at[:, None] + count)
     chance = variance * (1 / before + 1 / so_far)
     is_large = (
         is_new & (count >= SHORTEST) & (shift * np.sign(shift[:, -1:]) >= least[cuts.series, None])
     )
-    is_proven = is_large & (shift**2 >= _least_square(chance, variance, cuts.at[:, None] + count))
+    needed = 1 + _UNSETTLED * np.maximum(0, 2 - ((cuts.length - cuts.at)[:, None] - count))
+    is_clear = shift**2 >= needed * _least_square(chance, variance, cuts.at[:, None] + count)
+    is_no_streak = cuts.has_company()[:, None] | (streaks.by_night(cuts, fit.values) >= needed)
+    is_proven = is_large & is_clear & is_no_streak
     return np.asarray(is_proven.any(axis=1))
 
 
@@ -90,7 +95,7 @@ def _variance_by_night(cuts: Cuts, fit: Fit, priors: Array) -> Array:
 def smallest_visible(fit: Fit) -> Array:
     """Per series, the step that would be proven in the middle of its history."""
     points = fit.packing.lengths
-    chance = fit.noise.variance * 2 / np.minimum(points / 2, _REACH)
+    chance = fit.noise.variance * 2 / np.minimum(points / 2, REACH)
     return np.asarray(np.sqrt(_least_square(chance, fit.noise.variance, points)))
 
 
@@ -102,7 +107,7 @@ def with_tips(found: Candidates, fit: Fit, priors: Array) -> Candidates:
     at, sizes = np.zeros(len(values), int), np.zeros(len(values))
     for count in range(1, SHORTEST):
         tip = packing.lengths - count
-        places = tip[:, None] - 1 - np.arange(min(2 * _REACH, values.shape[1]))
+        places = tip[:, None] - 1 - np.arange(min(2 * REACH, values.shape[1]))
         past, inside = around(values, series, places), places >= start[:, None]
         level, known = medians(past, inside), inside.sum(axis=1)
         newest = around(values, series, tip[:, None] + np.arange(count)) - level[:, None]

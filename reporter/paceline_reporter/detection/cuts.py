@@ -127,8 +127,11 @@ class Cuts:
     def pruned(self, margins: Callable[["Cuts"], Array]) -> "Cuts":
         """Drops cuts until no margin is negative. Of failing neighbours only the weaker goes at a
         time, since the other then has longer levels and may pass."""
-        cuts = self
-        while len(cuts) and (margin := margins(cuts)).min() < 0:
+        is_kept, unsettled = np.ones(len(self), bool), np.arange(len(self))
+        while len(cuts := self.only(unsettled)) and (margin := margins(cuts)).min() < 0:
             previous, following = cuts.of_previous(margin, np.inf), cuts.of_next(margin, np.inf)
-            cuts = cuts.only((margin >= 0) | (margin > previous) | (margin >= following))
-        return cuts
+            stays = (margin >= 0) | (margin > previous) | (margin >= following)
+            is_kept[unsettled] = stays
+            has_lost_one = np.bincount(cuts.series, ~stays)[cuts.series] > 0
+            unsettled = unsettled[stays & has_lost_one]
+        return self.only(is_kept)

@@ -59,8 +59,7 @@ def _drifts(found: Candidates, fit: Fit, least: Array) -> Iterator[Drift]:
         medians(around(fit.smooth, series, points), np.ones(points.shape, bool))
         for points in (start[:, None] + near, end[:, None] - 1 - near)
     )
-    jumps = noise.from_jumps(fit.smooth, fit.packing, np.zeros(len(least))).typical
-    needed = _ENDS_SHOW * np.maximum(_FACTOR * least, _CLEAR * jumps)[series]
+    needed = _ENDS_SHOW * np.maximum(_FACTOR * least, _CLEAR * fit.jitter)[series]
     is_worth_it = (end - start > _SHORTEST) & (np.abs(last - first) > needed)
     for row, a, b in zip(
         *(each[is_worth_it].tolist() for each in (series, start, end)), strict=True

@@ -23,8 +23,10 @@ _CLIP = 2.0
 _MAX_MEMORY = 0.9
 # Memory that any series may have, and the points that it takes to see more.
 _USUAL_MEMORY, _SHOWS_MEMORY = 0.2, 20
+# The squared z-score at which a series keeps half of how its memory differs from the others'.
+_BY_CHANCE = 6.0
 # Real series wander slowly: by a share of their own noise, and at least by a little.
-_OWN_WANDER, _LEAST_WANDER = 0.3, 0.005
+_OWN_WANDER, _LEAST_WANDER = 0.25, 0.005
 
 
 class Jumps(NamedTuple):
@@ -34,6 +36,8 @@ class Jumps(NamedTuple):
     typical: Array
     # With outliers counted in part.
     whole: Array
+    # Per point: whether a step that no noise explains leads to it.
+    is_sharp: Array
 
 
 @dataclass(frozen=True)
@@ -93,16 +97,17 @@ def from_jumps(values: Array, packing: Packing, priors: Array) -> Jumps:
     jumps, known = np.abs(moves(values)), packing.valid.copy()
     known[:, 0] = False
     typical = shrunk((MAD_TO_SIGMA * medians(jumps, known)) ** 2 / 2, packing.lengths - 1, priors)
-    known &= np.abs(moves(running_median(values))) <= _SHARP * typical[:, None]
+    is_sharp = np.abs(moves(running_median(values))) > _SHARP * typical[:, None]
+    known &= ~is_sharp
     jumps *= known
     count = known.sum(axis=1)
     capped = 1 + count // _OUTLIERS
     cap = ranked(np.sort(jumps), np.maximum(0, jumps.shape[1] - 1 - capped))
     variance = np.square(np.minimum(jumps, cap[:, None])).sum(axis=1) / np.maximum(count, 1) / 2
-    return Jumps(typical, shrunk(variance / _LEFT, count - capped, priors))
+    return Jumps(typical, shrunk(variance / _LEFT, count - capped, priors), is_sharp)
 
 
-def most_memory(values: Array, packing: Packing) -> Array:
+def most_memory(values: Array, packing: Packing, jumps: Jumps) -> Array:
     """The highest correlation of neighbouring points that each series' jumps allow.
 
     A step that is not found yet looks like memory in the residuals, which would then hide the other
@@ -110,6 +115,7 @@ def most_memory(values: Array, packing: Packing) -> Array:
     """
     if values.shape[1] < _SHOWS_MEMORY:
         return np.zeros(len(values))
+    values = np.cumsum(moves(values) * ~jumps.is_sharp, axis=1)
 
     def typical_square(lag: int) -> Array:
         squares = np.square(values[:, lag:] - values[:, :-lag]) * packing.valid[:, lag:]
@@ -144,7 +150,7 @@ def _like_the_others(memory: Array, points: Array) -> Array:
     is_known = points >= _SHOWS_MEMORY
     typical = medians(np.append(memory, 0)[None], np.append(is_known, True)[None])
     apart = np.square(memory - typical)
-    pulled = typical + (memory - typical) * apart / (apart + 2 / points)
+    pulled = typical + (memory - typical) * apart / (apart + _BY_CHANCE / points)
     return np.asarray(np.clip(pulled * is_known, 0, _MAX_MEMORY))
 
 

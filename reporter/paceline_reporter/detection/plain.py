@@ -9,20 +9,26 @@ from .candidates import Candidates, Kind
 from .cuts import SHORTEST, Cuts
 from .noise import moves
 from .packing import Packing
+from .search import Fit
 
 # Points on each side. With fewer, two-humped noise would make such steps by chance.
 POINTS = 12
 # Smaller ones are what slow wander looks like.
 _SMALLEST = np.log1p(0.1)
+# A series whose noise is this much inflated by its memory swings by this many standard deviations
+# all the time. A step among such swings is plain only from this size.
+_WANDERS, _SWING, _BEYOND_WANDER = 4.0, 4.0, np.log1p(0.15)
 _SAMPLED = np.array([-POINTS, -POINTS // 2, -1, 0, POINTS // 2, POINTS - 1])
 
 
-def added(found: Candidates, values: Array, least: Array) -> Candidates:
+def added(found: Candidates, fit: Fit, least: Array) -> Candidates:
     """Those that were found already keep their place."""
-    plain = _steps(values, found.cuts.packing)
+    plain = _steps(fit.values, fit.packing)
     plain = plain.only(np.abs(plain.sizes) >= least[plain.cuts.series])
     marked = replace(found, kinds=np.where(found.is_echoed_in(plain), Kind.PLAIN, found.kinds))
-    return plain.only(~plain.is_echoed_in(found)).joined(marked)
+    wander = np.minimum(_SWING * fit.noise.scale, _BEYOND_WANDER) * (fit.noise.inflation > _WANDERS)
+    stands_out = np.abs(plain.sizes) >= wander[plain.cuts.series]
+    return plain.only(stands_out & ~plain.is_echoed_in(found)).joined(marked)
 
 
 def _steps(values: Array, packing: Packing) -> Candidates:

@@ -4,7 +4,6 @@ It proposes too many cuts and then merges levels that do not differ, so no step 
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -38,10 +37,9 @@ class Fit:
     smooth: Array
     weights: Array
     noise: Noise
-
-    @cached_property
-    def means(self) -> "Means":
-        return Means(self.smooth, self.weights)
+    means: "Means"
+    # Per series, the standard deviation of a point as the median jump shows it.
+    jitter: Array
 
 
 class Means:
@@ -86,7 +84,7 @@ def levels(
 ) -> tuple[Candidates, Fit]:
     jumps = noise.from_jumps(values, packing, priors)
     scale = np.minimum(jumps.whole, _WITH_OUTLIERS * jumps.typical)
-    smooth, most = noise.despiked(values, scale), noise.most_memory(values, packing)
+    smooth, most = noise.despiked(values, scale), noise.most_memory(values, packing, jumps)
     means, found = Means(smooth, weights), Noise(scale, np.ones(len(scale)))
     cuts = _placed(_merged(_proposed(means, packing, scale), means, found, _PLACED), means)
     cuts = _merged(cuts, means, found, _KEPT)
@@ -97,9 +95,8 @@ def levels(
             break
     cuts = _placed(cuts, means)
     cuts = _merged(streaks.dropped(cuts, values), means, found, _KEPT)
-    return Candidates.of(cuts, means.steps(cuts)[0], Kind.RAW), Fit(
-        packing, values, smooth, weights, found
-    )
+    fit = Fit(packing, values, smooth, weights, found, means, jumps.typical)
+    return Candidates.of(cuts, means.steps(cuts)[0], Kind.RAW), fit
 
 
 def _proposed(means: Means, packing: Packing, scale: Array) -> Cuts:

@@ -54,7 +54,7 @@ def detect(costs: Array, least: Array, priors: Array, trust: Array) -> Detection
     packing = Packing(~np.isnan(costs))
     values = packing.pack(costs)
     found, raw = search.levels(values, packing.pack(trust) * packing.valid, packing, priors)
-    found = plain.added(found, values, least)
+    found = plain.added(found, raw, least)
     found, fit = sharpening.sharpened(found, raw, priors)
     found, drifts = drift.merged(found, raw, least)
     found = confirming.with_tips(found, fit, priors)

@@ -28,6 +28,8 @@ _SUSPECT = 1.5
 _MAX_MOVES = 12
 # Series move at once if they gain nearly as much as the one that gains most.
 _NEARLY = 0.7
+# Among more series than this each sways the others less, so more of them can move at once.
+_CROWD = 100
 _NONE, _GROUP, _ALONE = range(3)
 
 
@@ -73,8 +75,9 @@ def resolve(shifts: Shifts, loadings: Array, stepped: Array) -> tuple[Array, Arr
     One series at a time cannot reach a group, so the search starts from several, all at once.
     """
     count, seen = len(stepped), shifts.variance < 1
-    alone = (shifts.is_raw & seen) * _ALONE
-    first = _assess(shifts, loadings, alone, np.full(count, _TYPICAL))
+    loadings, alone = loadings.astype(np.float32), (shifts.is_raw & seen) * np.int8(_ALONE)
+    products = outer(loadings)
+    first = _assess(shifts, loadings, products, alone, np.full(count, _TYPICAL))
     z = first.own / np.sqrt(first.variance)
     groups = np.concatenate([~seen, seen, stepped, z > _SUSPECT, z < -_SUSPECT])
     commit = np.arange(len(groups)) % count
@@ -82,32 +85,36 @@ def resolve(shifts: Shifts, loadings: Array, stepped: Array) -> tuple[Array, Arr
     is_new = (np.arange(len(state)) < count) | (state == _GROUP).any(axis=1)
     state, commit, size = state[is_new], commit[is_new], np.full(is_new.sum(), _TYPICAL)
     best, named, sizes = np.full(count, -np.inf), np.zeros_like(stepped), first.own.copy()
+    nearly = _NEARLY * min(1, _CROWD / len(loadings))
     for _ in range(_MAX_MOVES):
-        found = _assess(shifts.rows(commit), loadings, state, size)
+        found = _assess(shifts.rows(commit), loadings, products, state, size)
         np.maximum.at(best, commit, found.score)
         top = (found.score == best[commit]) & np.isfinite(found.score)
         is_likely = found.odds[_GROUP:, top].max(axis=0) > found.odds[_NONE, top] + _MEMBER_ODDS
         named[commit[top]] = (state[top] != _NONE) & is_likely
-        sizes[commit[top]] = _sizes(found, state)[top]
+        sizes[commit[top]] = _sizes(found, state, top)
 
-        gain = found.odds.max(axis=0) - np.take_along_axis(found.odds, state[None], 0)[0]
+        none, group, alone = found.odds
+        highest = np.maximum(np.maximum(none, group), alone)
+        gain = highest - np.where(state == _NONE, none, np.where(state == _GROUP, group, alone))
+        likeliest = (none < highest) * (_GROUP + (group < highest).view(np.int8))
         most = gain.max(axis=1, keepdims=True)
         seen_size = np.where(
             (state == _GROUP).any(axis=1), np.maximum(_LEAST_SIZE, np.abs(found.common)), size
         )
-        is_open = (most[:, 0] > 1e-6) | (np.abs(seen_size / size - 1) > _SPREAD)
-        state = np.where(gain >= _NEARLY * most, found.odds.argmax(axis=0), state)[is_open]
+        is_open = (most[:, 0] > 1e-3) | (np.abs(seen_size / size - 1) > _SPREAD)
+        state = np.where(gain >= nearly * most, likeliest, state)[is_open]
         commit, size = commit[is_open], seen_size[is_open]
         if not len(commit):
             break
     return named | shifts.is_raw, sizes
 
 
-def _sizes(found: _Assessment, state: Array) -> Array:
+def _sizes(found: _Assessment, state: Array, rows: Array) -> Array:
     """A noisy member's size leans on its group's."""
-    common = found.common[:, None]
-    trust = (_SPREAD * common) ** 2 / ((_SPREAD * common) ** 2 + found.variance)
-    return np.where(state == _GROUP, common + trust * (found.own - common), found.own)
+    common, own = found.common[rows, None], found.own[rows]
+    trust = (_SPREAD * common) ** 2 / ((_SPREAD * common) ** 2 + found.variance[rows])
+    return np.where(state[rows] == _GROUP, common + trust * (own - common), own)
 
 
 def _group_cost(members: Array, series: Array) -> Array:
@@ -119,10 +126,10 @@ def _group_cost(members: Array, series: Array) -> Array:
     return np.where(members > 0, _GROUP_COST + ways, 0)
 
 
-def _assess(shifts: Shifts, loadings: Array, state: Array, size: Array) -> _Assessment:
+def _assess(shifts: Shifts, loadings: Array, products: Array, state: Array, size: Array) -> _Assessment:
     """A linear model per commit, whose unknowns are the factors' shifts and the group's size."""
     shift, seen, count = shifts.shift, shifts.variance < 1, loadings.shape[1]
-    member, products = (state == _GROUP) * 1.0, outer(loadings)
+    member, size = (state == _GROUP).astype(np.float32), size.astype(np.float32)
     wide, scatter = np.maximum(_TYPICAL**2, shift * shift), (_SPREAD * size[:, None]) ** 2
     total = shifts.variance + member * scatter + (state == _ALONE) * wide
     weight = seen / total
@@ -149,21 +156,25 @@ def _assess(shifts: Shifts, loadings: Array, state: Array, size: Array) -> _Asse
     common = unknowns[:, -1]
     score[(members > 0) & (common**2 < _GROUP_PROOF * (covariance[:, -1, -1] + fleet))] = -np.inf
 
+    unknowns, covariance, common, leaving, joining = (
+        each.astype(np.float32)
+        for each in (unknowns, covariance, common, cost - fewer, more - cost)
+    )
     # Take each series out of the estimate again (Sherman-Morrison).
     factors = covariance[:, :-1, :-1].reshape(len(state), -1) @ products.T
     mixed, group = covariance[:, -1, :-1] @ loadings.T, covariance[:, -1, -1:]
     on_factors, on_group = factors + member * mixed, mixed + member * group
-    remaining = np.maximum(total - on_factors - member * on_group, 1e-12)
+    remaining = np.maximum(total - on_factors - member * on_group, 1e-6 * total)
     own = shift - unknowns[:, :-1] @ loadings.T
     excess = (own - member * common[:, None]) / remaining
     own += excess * on_factors
     variance = shifts.variance + factors + on_factors**2 / remaining
     joined = shifts.variance + scatter + factors + 2 * mixed + group
     joined += (on_factors + on_group) ** 2 / remaining
-    odds = np.empty((3, *state.shape))
+    odds = np.empty((3, *state.shape), np.float32)
     odds[_NONE] = _log_density(own, variance)
     odds[_GROUP] = _log_density(own - common[:, None] + excess * on_group, joined)
-    odds[_GROUP] -= np.where(member, (cost - fewer)[:, None], (more - cost)[:, None])
+    odds[_GROUP] -= joining[:, None] + member * (leaving - joining)[:, None]
     odds[_ALONE] = _log_density(own, variance + wide) - ALONE_COST
     odds[_NONE, shifts.is_raw & seen] = odds[_GROUP:, ~seen] = -np.inf
     return _Assessment(score, common, odds, own, variance)

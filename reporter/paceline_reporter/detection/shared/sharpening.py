@@ -12,7 +12,7 @@ from ..candidates import Candidates, Kind
 from ..cuts import Cuts
 from ..noise import Noise
 from ..packing import Packing, running_sums
-from ..search import Fit
+from ..search import Fit, Means
 from . import events
 from .factors import MIN_COMMITS, Factors, learn
 
@@ -73,14 +73,15 @@ def sharpened(found: Candidates, raw: Fit, priors: Array) -> tuple[Candidates, F
     proposed = Candidates.of(proposed.cuts, proposed.sizes, Kind.FAINT)
     found = found.joined(proposed.only(~proposed.is_echoed_in(found, placing.REACH)))
     cleaned = _cleaned(found.cuts.levels(fit.smooth), raw, factors)
-    scale = noise.from_jumps(cleaned.values, packing, priors).whole
-    most = noise.most_memory(cleaned.values, packing)
+    jumps = noise.from_jumps(cleaned.values, packing, priors)
+    scale, most = jumps.whole, noise.most_memory(cleaned.values, packing, jumps)
     for number in range(_ROUNDS + 1):
         smooth = noise.despiked(cleaned.values, scale)
         left = noise.about_levels(smooth, found.cuts, priors, most)
         # At first, what looks like memory is the steps that are still to be found.
         left = left if number else Noise(left.scale, np.ones(len(scale)))
-        fit = Fit(packing, cleaned.values, smooth, cleaned.weights, left)
+        means = Means(smooth, cleaned.weights)
+        fit = Fit(packing, cleaned.values, smooth, cleaned.weights, left, means, jumps.typical)
         found = placing.moved(found, fit)
         if number < _ROUNDS:
             found = _weighed(found, fit, cleaned, factors.loadings)
@@ -137,7 +138,11 @@ def _weighed(found: Candidates, fit: Fit, cleaned: _Cleaned, loadings: Array) ->
     ):
         # Events weigh the shared noise themselves, so they get the shifts with it put back.
         raw = own * shift[:, part] + (1 - own) * sizes[:, part] + loadings @ drift[:, part]
-        shifts = events.Shifts(raw.T, doubt[:, part].T, drift_doubt[:, part].T, is_raw[:, part].T)
+        shifts = events.Shifts(
+            *(np.ascontiguousarray(each.T, np.float32) for each in (raw, doubt[:, part])),
+            drift_doubt[:, part].T,
+            is_raw[:, part].T.copy(),
+        )
         named, measured = events.resolve(shifts, loadings, marks[:, part].T)
         stepped[:, part] = named.T
         sizes[:, part] = np.where(doubt[:, part] < 1, measured.T, sizes[:, part])
