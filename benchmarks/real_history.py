@@ -27,7 +27,7 @@ def main(folder, asv):
         times["import"] = timed(repo, PACELINE, "import", "../results")
         last = max(repo.glob("results/*/*.json"), key=lambda path: path.stat().st_size)
         timed(repo, PACELINE, "report")  # makes the Vega runtime, which is once per user
-        for path in (repo / "site", cache.location() / "readings"):
+        for path in (repo / "site", cache.location() / "readings", cache.location() / "steps"):
             shutil.rmtree(path)
         held = shutil.move(last, aside)
         times["report"] = timed(repo, PACELINE, "report")

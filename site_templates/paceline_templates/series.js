@@ -5,7 +5,7 @@ const day = (date) => new Date(date).toISOString().slice(0, 10);
 async function loadSeries(id) {
   const data = await load(id), track = await loadCommits(data.track);
   const points = data.commits.map((key, index) => ({
-    commit: track.commits.get(key), value: data.value[index], low: data.low[index], high: data.high[index],
+    commit: track.commits.get(key), value: data.value[index], low: (data.low ?? data.value)[index], high: (data.high ?? data.value)[index],
   }));
   return { ...data, ...track, points: points.filter(({ commit }) => commit) };
 }

@@ -18,6 +18,7 @@ from paceline_collectors.results.branch import Branch, stamped_runs
 from paceline_collectors.system.files import lock
 from paceline_collectors.thresholds import Thresholds
 from paceline_reporter.findings.judging import Findings, judge
+from paceline_reporter.findings.recalling import RecallingDetector
 from paceline_reporter.history import ordering, remembering
 
 
@@ -33,14 +34,17 @@ def _published(workspace: Workspace) -> Branch | None:
     return branch
 
 
+def _kept(workspace: Workspace, shelf: str) -> Path:
+    return cache.location() / shelf / hashlib.sha256(bytes(workspace.results)).hexdigest()[:12]
+
+
 def load_history(
     workspace: Workspace, branch: Branch | None = None, tip: str = "HEAD"
 ) -> ordering.History:
     """From the results folder and the Pages branch together, along the first parents of `tip`."""
     unreadable: dict[str, str] = {}
     source = partial(stamped_runs, workspace.results, branch or _published(workspace), unreadable)
-    name = hashlib.sha256(bytes(workspace.results)).hexdigest()[:12]
-    table = remembering.read(source, cache.location() / "readings" / name)
+    table = remembering.read(source, _kept(workspace, "readings"))
     loaded = ordering.build(table, lambda ids: gitlog.read(workspace.repository, ids, tip))
     loaded.unreadable = unreadable
     for name, cause in unreadable.items():
@@ -52,11 +56,15 @@ def load_findings(
     workspace: Workspace, branch: Branch | None = None, tip: str = "HEAD"
 ) -> Findings:
     loaded = load_history(workspace, branch, tip)
-    return judge(
+    detector = RecallingDetector(_kept(workspace, "steps"))
+    findings = judge(
         loaded,
         Thresholds(workspace.config.shares()),
         acceptance_files.with_arrivals(workspace, tip),
+        detector,
     )
+    detector.save()
+    return findings
 
 
 def site_files(

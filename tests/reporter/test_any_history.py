@@ -8,7 +8,7 @@ import msgspec
 from hypothesis import given
 from hypothesis import strategies as st
 
-from histories import START, sha
+from histories import START, readings_of, sha
 from paceline_collectors.builds import cache
 from paceline_collectors.errors import ExitCode
 from paceline_collectors.results.format import (
@@ -21,7 +21,7 @@ from paceline_collectors.results.format import (
     Setup,
 )
 from paceline_reporter.findings.judging import judge
-from paceline_reporter.history import ordering, readings
+from paceline_reporter.history import ordering
 from paceline_reporter.history.commits import Commit, GitLog
 from paceline_reporter.output import markdown
 from paceline_reporter.site import pages
@@ -66,7 +66,7 @@ def test_any_runs_give_a_verdict_and_a_site_with_no_nan(runs, in_git):
     options = pages.Options("t", START, cache.location() / "site", None, set())
     with warnings.catch_warnings():
         warnings.simplefilter("error", RuntimeWarning)
-        findings = judge(ordering.build(readings.read(runs, readings.Readings()), lambda ids: log))
+        findings = judge(ordering.build(readings_of(runs), lambda ids: log))
         files = dict(pages.render(findings, options))
     changes = msgspec.json.decode(files["findings.json"])["changes"]
     if any(change["open"] and change["confirmed"] for change in changes):

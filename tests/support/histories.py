@@ -4,6 +4,11 @@ import csv
 import hashlib
 from datetime import UTC, datetime, timedelta
 
+import msgspec
+
+from paceline_collectors.results.splitting import Splitter
+from paceline_reporter.history import readings
+
 START = datetime(2026, 1, 1, tzinfo=UTC)
 
 
@@ -49,3 +54,9 @@ AWKWARD_NAMES = [
     "=1+1",
     "[bold]größe 速度[/bold]",
 ]
+
+
+def readings_of(runs):
+    splitter = Splitter()
+    split = (splitter.split(msgspec.json.encode(run)) for run in runs)
+    return readings.read(split, readings.Readings())

@@ -15,7 +15,10 @@ MAX_BYTES = 30 * 2**30
 # Seconds between two looks at its size.
 _TRIM_EVERY = 300
 # Each entry of these folders can be deleted on its own.
-SHELVES = ("slots", "builds", "submodules", "models", "runtimes", "shipped", "readings")
+SHELVES = (
+    *("slots", "builds", "submodules", "models", "runtimes", "shipped"),
+    *("readings", "steps"),
+)
 
 
 def location() -> Path:

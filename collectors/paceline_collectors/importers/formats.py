@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -57,6 +58,8 @@ def _text(path: Path) -> str:
 
 def _json_values(text: str, position: int) -> list[Any]:
     """One value, or several in a row, as in JSON Lines. Other tools write NaN, so it is allowed."""
+    with suppress(msgspec.DecodeError, RecursionError):  # strict JSON, four times as fast
+        return [msgspec.json.decode(text[position:])]
     decoder, values = json.JSONDecoder(), []
     try:
         while (gap := _GAP.match(text, position)) and gap.end() < len(text):

@@ -10,6 +10,7 @@ from pathlib import Path
 from ..builds.git import Entry, Git
 from . import journal, store
 from .format import SITE_MANIFEST, Run
+from .splitting import SplitRun, Splitter
 
 DEFAULT_REMOTE, DEFAULT_BRANCH = "origin", "gh-pages"
 # Where the site goes on a branch that holds another one.
@@ -74,17 +75,21 @@ class Branch:
 
 
 def all_runs(results: Path, branch: Branch | None, unreadable: dict[str, str]) -> Iterator[Run]:
-    return (run for _, run in stamped_runs(results, branch, unreadable, ()) if run)
+    return (found.run for _, found in stamped_runs(results, branch, unreadable, ()) if found)
 
 
 def stamped_runs(
-    results: Path, branch: Branch | None, unreadable: dict[str, str], known: Container[str]
-) -> Iterator[tuple[str, Run | None]]:
+    results: Path,
+    branch: Branch | None,
+    unreadable: dict[str, str],
+    known: Container[str],
+    splitter: Splitter | None = None,
+) -> Iterator[tuple[str, SplitRun | None]]:
     """Those in the results folder, then those that only the branch has. Each comes with a stamp
     that changes with its file; one whose stamp is `known` is not read."""
     with suppress(OSError):  # a read-only or full disk can still be reported on
         journal.recover(results)
-    yield from store.stamped(results, unreadable, known)
+    yield from store.stamped(results, unreadable, known, splitter)
     if branch is None:
         return
     for name, blob in branch.results.items():
@@ -97,6 +102,6 @@ def stamped_runs(
             elif branch.git.size(blob.id) > store.MAX_BYTES:
                 raise store.UnreadableError(store.TOO_LARGE)
             else:
-                yield stamp, store.verified(name, branch.git.read(blob.id))
+                yield stamp, store.verified(name, branch.git.read(blob.id), splitter)
         except store.UnreadableError as error:
             unreadable[f"{name} on {branch.name}"] = str(error)

@@ -59,6 +59,9 @@ class OwnMetric(StrEnum):
     MEMORY = "memory"
 
 
+Timings = Annotated[list[Count | Duration | None], Meta(max_length=len(OwnMetric))]
+
+
 class Machine(Struct, frozen=True, omit_defaults=True):
     """Hardware, and the label that someone chose for it. Never a host name."""
 
@@ -149,7 +152,7 @@ class Case(Struct, omit_defaults=True, gc=False):
     counters: dict[str, float] = {}
     # The calls in a row that mean and p99 are from, then a value per `OwnMetric` as far as there
     # are any: seconds per step, but for the launches. Names would double the size of a case.
-    timings: Annotated[list[Count | Duration | None], Meta(max_length=len(OwnMetric))] = []
+    timings: Timings = []
     scores: dict[str, Score] = {}
     # Set if this stands for one metric of a case, as in a comparison.
     metric: str = ""

@@ -43,7 +43,7 @@ def _settle(results: Path, path: Path) -> None:
     # What follows the last newline is a write that was cut short.
     lines = path.read_bytes().split(b"\n")[:-1]
     if len(lines) > 1:
-        run = store.decode(lines[0])
+        run = store.decode(lines[0]).run
         run.add(msgspec.json.decode(line, type=tuple[Case, Setup]) for line in lines[1:])
         store.save(results, run)
     path.unlink()

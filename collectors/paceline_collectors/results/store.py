@@ -13,6 +13,7 @@ import msgspec
 
 from ..system.files import write_whole
 from .format import FORMAT, Machine, Run
+from .splitting import SplitRun, Splitter
 
 # Well under the 100 MiB that GitHub refuses, and little enough to decode in memory.
 MAX_BYTES = 64 * 2**20
@@ -58,18 +59,19 @@ def save(folder: Path, run: Run) -> None:
     write_whole(folder / name, data, via=scratch(folder))
 
 
-def decode(data: bytes) -> Run:
+def decode(data: bytes, splitter: Splitter | None = None) -> SplitRun:
+    """With no `splitter`, the run's cases keep their numbers."""
     try:
-        run = _decoder.decode(data)
+        found = SplitRun(_decoder.decode(data), []) if splitter is None else splitter.split(data)
     except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
         raise UnreadableError(_diagnose(data, error)) from None
+    run = found.run
     paired = (
         [side for p in run.paired.with_metrics() for side in (p.base, p.head)] if run.paired else []
     )
-    setups = max(1, len(run.setups))
-    if max(map(attrgetter("setup"), run.cases + paired), default=0) >= setups:
+    if max(map(attrgetter("setup"), run.cases + paired), default=0) >= max(1, len(run.setups)):
         raise UnreadableError("a case names a setup that the file does not have")
-    return run
+    return found
 
 
 def _diagnose(data: bytes, error: Exception) -> str:
@@ -86,26 +88,20 @@ def _diagnose(data: bytes, error: Exception) -> str:
     return f"not a Paceline result: {error}"
 
 
-def read(path: Path) -> Run:
-    if not path.is_file():
-        raise UnreadableError(TOO_LARGE)
-    return _read(str(path), path.stat())
-
-
-def _read(path: str, status: os.stat_result) -> Run:
+def _read(path: str, status: os.stat_result, splitter: Splitter | None = None) -> SplitRun:
     if not stat.S_ISREG(status.st_mode) or status.st_size > MAX_BYTES:
         raise UnreadableError(TOO_LARGE)
     with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-        return verified(path, file.read())
+        return verified(path, file.read(), splitter)
 
 
-def verified(name: str, data: bytes) -> Run:
-    run = decode(data)
+def verified(name: str, data: bytes, splitter: Splitter | None = None) -> SplitRun:
+    found = decode(data, splitter)
     named = _CHECKSUM.search(name)
     # A formatter may indent the file; that is no edit.
     if named and _checksum(data) != named[1] != _checksum(msgspec.json.format(data, indent=-1)):
         raise UnreadableError("edited since it was written; restore it from git, or delete it")
-    return run
+    return found
 
 
 def is_ours(name: str) -> bool:
@@ -125,8 +121,8 @@ def scratch(folder: Path) -> Path:
 
 def runs_of(folder: Path, commit: str) -> Iterator[Run]:
     for path in folder.glob(f"*/{_slug(commit, 12)}.*.json"):
-        with suppress(UnreadableError):
-            if (run := read(path)).commit == commit:
+        with suppress(UnreadableError, OSError):
+            if (run := _read(str(path), path.stat()).run).commit == commit:
                 yield run
 
 
@@ -146,12 +142,15 @@ def paths(folder: Path) -> list[Path]:
 
 
 def load(folder: Path, unreadable: dict[str, str]) -> Iterator[Run]:
-    return (run for _, run in stamped(folder, unreadable, ()) if run)
+    return (found.run for _, found in stamped(folder, unreadable, ()) if found)
 
 
 def stamped(
-    folder: Path, unreadable: dict[str, str], known: Container[str]
-) -> Iterator[tuple[str, Run | None]]:
+    folder: Path,
+    unreadable: dict[str, str],
+    known: Container[str],
+    splitter: Splitter | None = None,
+) -> Iterator[tuple[str, SplitRun | None]]:
     """Each readable file's stamp, and its run unless that stamp is `known`. The other files go into
     `unreadable`, with the cause."""
     for path in _names(folder):
@@ -159,6 +158,6 @@ def stamped(
         try:
             status = os.stat(path)  # noqa: PTH116
             stamp = f"{name} {status.st_size} {status.st_ctime_ns}"
-            yield stamp, None if stamp in known else _read(path, status)
+            yield stamp, None if stamp in known else _read(path, status, splitter)
         except (UnreadableError, OSError) as error:
             unreadable[name] = str(error.strerror if isinstance(error, OSError) else error)

@@ -24,7 +24,7 @@ _BASELINE = 2
 STILL_COUNTS = 0.75
 # Points after which a step that is still not proven is no news.
 _PATIENCE = 10
-# The next two points still revise how a point is smoothed, so the newest nights need this much more.
+# The next two points still revise how a point is smoothed, so each asks this much more of it.
 _UNSETTLED = 0.2
 # The z-score at which the newest points are shown, unconfirmed.
 _CLEAR = 4.5
@@ -41,7 +41,7 @@ def worth_telling(
     is_level = (cuts.end - cuts.at >= SHORTEST) & (cuts.at - cuts.start >= _BASELINE)
     is_proven = _ever_proven(cuts, fit, least, priors)
     # A faint step has been weighed together with the other series already.
-    is_proven |= ((kinds == Kind.FAINT) & (size >= limit))
+    is_proven |= (kinds == Kind.FAINT) & (size >= limit)
     is_proven = (is_proven & is_level & (size >= STILL_COUNTS * limit)) | (kinds == Kind.PLAIN)
     is_news = (cuts.length - cuts.at < _PATIENCE) & (size >= limit)
     return found.only(is_proven | is_news | (kinds == Kind.RAMP)), cuts.spread(is_proven)
@@ -49,9 +49,7 @@ def worth_telling(
 
 def _ever_proven(cuts: Cuts, fit: Fit, least: Array, priors: Array) -> Array:
     (old, _), (new, is_new) = cuts.beside(fit.smooth, REACH)
-    old_weight, new_weight = (
-        side.values * side.inside for side in cuts.beside(fit.weights, REACH)
-    )
+    old_weight, new_weight = (side.values * side.inside for side in cuts.beside(fit.weights, REACH))
     before, so_far = old_weight.sum(axis=1, keepdims=True), np.cumsum(new_weight, axis=1)
     shift = (
         np.cumsum(new * new_weight, axis=1) / so_far

@@ -1,6 +1,5 @@
 """The detector: from a machine's series to their steps. Each stage is a pure function."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -36,8 +35,7 @@ class Step(NamedTuple):
         return self.after - self.before
 
 
-@dataclass(frozen=True)
-class Detection:
+class Detection(NamedTuple):
     # By series, then place.
     steps: list[Step]
     # Per series: the level of its first and of its newest points, the standard deviation of a

@@ -1,7 +1,7 @@
 """From a track's numbers to its changes."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, islice
 
@@ -32,6 +32,8 @@ _START_UP, _COLD_POINTS = (OwnMetric.SET_UP, OwnMetric.FIRST_CALL), 2
 # A step has been undone once no more than this share of it is left.
 _LEFT = 1 / 3
 
+Detector = Callable[[Array, Array, Array, Array], steps.Detection]
+
 
 @dataclass
 class Fitted:
@@ -52,7 +54,7 @@ class Fitted:
 
 
 def detect(
-    track: Track, thresholds: Mapping[Series, Threshold]
+    track: Track, thresholds: Mapping[Series, Threshold], detector: Detector
 ) -> tuple[list[Change], dict[Series, Fitted]]:
     values = (track.value[: track.on_line] * track.factors).T.copy()
     # A wrong output's time says nothing.
@@ -69,7 +71,7 @@ def detect(
     fits: dict[Series, Fitted] = {}
     changes: list[Change] = []
     for metric, columns in kinds.items():
-        group = _Group(track, columns, values[columns], limits, is_coarse=bool(metric))
+        group = _Group(track, columns, values[columns], limits, detector, is_coarse=bool(metric))
         changes += group.changes()
         fits |= group.fits()
     changes += [
@@ -88,6 +90,7 @@ class _Group:
         columns: list[int],
         values: Array,
         limits: list[Threshold],
+        detector: Detector,
         *,
         is_coarse: bool,
     ) -> None:
@@ -111,7 +114,7 @@ class _Group:
         )
         for row, rows, machines in zip(costs, self._rows, self._hosts, strict=False):
             row[rows] -= hosts.offsets(row[rows], machines)
-        self._found = steps.detect(costs, self._least, priors, trust)
+        self._found = detector(costs, self._least, priors, trust)
 
     def _shown(self, series: list[int], rows: list[int], costs: list[float]) -> list[float]:
         factors = self._track.factors[rows, np.array(self._columns)[series]]

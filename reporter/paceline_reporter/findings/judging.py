@@ -9,6 +9,7 @@ from paceline_collectors.errors import ExitCode, InputError
 from paceline_collectors.results.format import CODE_VERSION, Invalid, OwnMetric
 from paceline_collectors.thresholds import Threshold, Thresholds
 
+from ..detection import steps
 from ..detection.scales import SMALLEST
 from ..history.ordering import History
 from ..history.readings import Series
@@ -17,7 +18,7 @@ from .acceptance import Acceptance, accept
 from .breakage import breakages
 from .changes import WORKLOAD_CODE, Change
 from .confirmation import confirm
-from .detected import Fitted, detect
+from .detected import Detector, Fitted, detect
 from .grouping import Finding, grouped
 
 # A message names this many; more would push its first line off the screen.
@@ -171,6 +172,7 @@ def judge(
     history: History,
     configured: Thresholds | None = None,
     acceptances: Iterable[tuple[Acceptance, str]] = (),
+    detector: Detector = steps.detect,
 ) -> Findings:
     """Each acceptance comes with the commit that brought it."""
     thresholds = {
@@ -180,7 +182,7 @@ def judge(
     }
     changes, fits = list[Change](), dict[Series, Fitted]()
     for track in history.tracks:
-        found, fitted = detect(track, thresholds)
+        found, fitted = detect(track, thresholds, detector)
         changes += [*found, *breakages(track)]
         fits |= fitted
     for change in changes:

@@ -22,20 +22,16 @@ from paceline_collectors.results.format import (
     Setup,
     series_name,
 )
+from paceline_collectors.results.splitting import Numbers, SplitRun
 
 from ..arrays import Array, quartiles
 
 # Cases held as objects before they become arrays: enough to amortise NumPy's calls, and few
 # enough to stay in the CPU's cache.
-_BATCH = 2_000
+_BATCH = 4_000
 # Seconds. A rate over less would overflow.
 _NO_TIME = 1e-15
 _NO_TIMINGS = [None] * len(OwnMetric)
-# All of a case but its numbers. Most cases are, in this, the same as one in an earlier run.
-_description = attrgetter(
-    *("name", "params", "version", "setup", "unit", "better", "work", "metric"),
-    *("status", "reason", "inapplicable", "check", "notes", "counters"),
-)
 _encode = msgspec.json.Encoder().encode
 NO_REMARK = -1
 Item = TypeVar("Item")
@@ -95,12 +91,22 @@ class Readings:
         return np.asarray(np.cumsum(self.columns["size"]) - self.columns["size"])
 
 
-def read(runs: Iterable[Run], earlier: Readings) -> Readings:
-    """Adds the runs to `earlier`."""
+def read(runs: Iterable[SplitRun], earlier: Readings) -> Readings:
+    """Adds the runs to `earlier`. They must all come from one splitter."""
     reader = _Reader(earlier)
-    for run in runs:
-        reader.add(run)
+    for run, numbers in runs:
+        reader.add(run, numbers)
     return reader.finish()
+
+
+# What a case stands for, whatever its numbers. `setup` counts within its run.
+_KIND = np.dtype(
+    [
+        *((name, np.int32) for name in ("series", "remark", "setup")),
+        *((name, bool) for name in ("has_run", "is_right")),
+        ("work", float),
+    ]
+)
 
 
 class _Reader:
@@ -109,52 +115,65 @@ class _Reader:
         self._index = {series.key: number for number, series in enumerate(out.series)}
         self._setup_numbers = {_encode(setup): number for number, setup in enumerate(out.setups)}
         self._remark_numbers = {_encode(case): number for number, case in enumerate(out.remarks)}
-        # By machine and places, then by description: the series and the remark.
-        self._known: dict[object, dict[bytes, tuple[int, int]]] = defaultdict(dict)
-        self._metrics: dict[tuple[int, OwnMetric], int] = {}
-        # Of the cases that are still objects.
+        # By machine and places, then by a case's identity: its place in `_kinds` and `_cases`.
+        self._known: dict[object, dict[int, int]] = defaultdict(dict)
+        self._kinds = np.empty(_BATCH, _KIND)
         self._cases: list[Case] = []
-        self._meanings: list[tuple[int, int]] = []
-        self._runs: list[int] = []
-        self._setups: list[int] = []
+        self._has_scores = False
+        self._metrics: dict[tuple[int, OwnMetric], int] = {}
+        # Of the batch: per case, its kind and numbers; per run, its number, size and setups.
+        self._places: list[int] = []
+        self._numbers: list[Numbers] = []
+        self._runs: list[tuple[int, int, list[int]]] = []
         self._batches: dict[str, list[Array]] = defaultdict(list)
         self._keep(out.columns)
 
-    def add(self, run: Run) -> None:
+    def add(self, run: Run, numbers: list[Numbers]) -> None:
         if run.paired:
             self._out.paired.append(run)
             return
-        cases = run.cases + [
+        self._places += self._places_of(run, run.cases, numbers)
+        self._numbers += numbers
+        scores = [
             case.of_metric(name, score.values)
-            for case in filter(attrgetter("scores"), run.cases)
+            for case in filter(attrgetter("scores"), run.cases if self._has_scores else ())
             if not case.is_wrong
             for name, score in case.scores.items()
         ]
-        known = self._known[
-            run.machine, *((s.device, s.runtime, s.threads, s.quick) for s in run.setups)
-        ]
-        descriptions = list(map(_encode, map(_description, cases)))
-        if not all(meanings := list(map(known.get, descriptions))):
-            for case, description in zip(cases, descriptions, strict=True):
-                if description not in known:
-                    series = self._number_of_series(
-                        case, run.setup_of(case), run.machine, run.source
-                    )
-                    known[description] = series, self._number_of_remark(case)
-            meanings = list(map(known.get, descriptions))
+        self._places += [self._new_kind(run, score, Numbers()) for score in scores]
+        self._numbers += [Numbers(score.samples) for score in scores]
         setups = [
             _number(setup, self._setup_numbers, self._out.setups)
             for setup in run.setups or [Setup()]
         ]
-        self._cases += cases
-        self._meanings += filter(None, meanings)
-        self._setups += (
-            [setups[case.setup] for case in cases] if setups[1:] else setups * len(cases)
-        )
-        self._runs += [len(self._out.runs)] * len(cases)
+        self._runs.append((len(self._out.runs), len(numbers) + len(scores), setups))
         self._out.runs.append(msgspec.structs.replace(run, cases=[], setups=[]))
-        if len(self._cases) >= _BATCH:
+        if len(self._numbers) >= _BATCH:
             self._flush()
+
+    def _places_of(self, run: Run, cases: list[Case], numbers: list[Numbers]) -> list[int]:
+        known = self._known[
+            run.machine, *((s.device, s.runtime, s.threads, s.quick) for s in run.setups)
+        ]
+        try:
+            return list(map(known.__getitem__, map(id, cases)))
+        except KeyError:
+            for case, own in zip(cases, numbers, strict=True):
+                if id(case) not in known:
+                    known[id(case)] = self._new_kind(run, case, own)
+            return [known[id(case)] for case in cases]
+
+    def _new_kind(self, run: Run, case: Case, numbers: Numbers) -> int:
+        if (place := len(self._cases)) == len(self._kinds):
+            self._kinds = np.resize(self._kinds, 2 * place)
+        self._cases.append(case)
+        self._has_scores |= bool(case.scores)
+        timed = msgspec.structs.replace(case, timings=numbers.timings or [])
+        series = self._number_of_series(timed, run.setup_of(case), run.machine, run.source)
+        states = case.status == "ok", not case.is_wrong
+        remark = self._number_of_remark(case)
+        self._kinds[place] = series, remark, case.setup, *states, case.work or np.nan
+        return place
 
     def _number_of_series(self, case: Case, setup: Setup, machine: Machine, source: str) -> int:
         series = Series.of(case, setup, machine, source)
@@ -176,29 +195,30 @@ class _Reader:
             self._batches[name].append(column)
 
     def _flush(self) -> None:
-        cases, count = self._cases, len(self._cases)
-        series, remark = (
-            np.fromiter(chain.from_iterable(self._meanings), np.int32, 2 * count).reshape(-1, 2).T
-        )
+        count, kinds = len(self._numbers), self._kinds[self._places]
+        runs, spans = np.array([entry[:2] for entry in self._runs], np.int32).reshape(-1, 2).T
+        setups = [entry[2] for entry in self._runs]
+        first_setups = np.cumsum([0, *map(len, setups)])[:-1]
         owners = {
-            "run": np.array(self._runs, np.int32),
-            "series": series,
-            "setup": np.array(self._setups, np.int32),
+            "run": np.repeat(runs, spans),
+            "series": kinds["series"],
+            "setup": np.array([*chain(*setups)], np.int32)[
+                np.repeat(first_setups, spans) + kinds["setup"]
+            ],
         }
-        by_case = list(map(attrgetter("samples"), cases))
+        by_case = list(map(attrgetter("samples"), self._numbers))
         groups = list(chain.from_iterable(by_case))
         sizes = np.fromiter(map(len, groups), np.int32, len(groups))
         owner = np.repeat(np.arange(count), np.fromiter(map(len, by_case), int, count))
         samples = np.fromiter(chain.from_iterable(groups), float, int(sizes.sum()))
         sample_owner = np.repeat(owner, sizes)
-        work = np.array([case.work or 0 for case in cases])[sample_owner]
+        work, remark = kinds["work"][sample_owner], kinds["remark"]
 
-        has_run = np.array([case.status == "ok" for case in cases], bool)
-        is_usable = has_run & (np.bincount(sample_owner, minlength=count) > 0)
+        is_usable = kinds["has_run"] & (np.bincount(sample_owner, minlength=count) > 0)
         is_usable[sample_owner[(work > 0) & (samples < _NO_TIME)]] = False
-        for number in np.flatnonzero(has_run & ~is_usable):
+        for number in np.flatnonzero(kinds["has_run"] & ~is_usable):
             failure = msgspec.structs.replace(
-                cases[number], status="failed", reason=Invalid.NO_SAMPLES.value
+                self._cases[self._places[number]], status="failed", reason=Invalid.NO_SAMPLES.value
             )
             remark[number] = self._number_of_remark(failure)
         np.divide(work, samples, out=samples, where=(work > 0) & (samples >= _NO_TIME))
@@ -208,38 +228,31 @@ class _Reader:
         self._keep({name: column[owner] for name, column in owners.items()})
         self._keep({"value": value, "low": low, "high": high, "size": sizes, "samples": samples})
         self._keep({"remarked": np.column_stack([*owners.values(), remark])[remark != NO_REMARK]})
-        self._add_own_metrics(owners)
-        self._cases, self._meanings, self._runs, self._setups = [], [], [], []
+        if any(any(map(attrgetter(name), self._numbers)) for name in ("timings", "memory")):
+            self._add_own_metrics(owners, kinds)
+        self._places, self._numbers, self._runs = [], [], []
 
-    def _add_own_metrics(self, owners: dict[str, Array]) -> None:
+    def _add_own_metrics(self, owners: dict[str, Array], kinds: Array) -> None:
         """As one more reading each, of a series of its own."""
-        chosen = [
-            number
-            for number, case in enumerate(self._cases)
-            if (case.timings or case.memory) and case.status == "ok" and not case.is_wrong
-        ]
-        if not chosen:
-            return
-        cases = [self._cases[number] for number in chosen]
         table = np.array(
             [
-                [*(case.timings + _NO_TIMINGS)[1 : len(OwnMetric)], case.memory or None]
-                for case in cases
+                [*((each.timings or []) + _NO_TIMINGS)[1 : len(OwnMetric)], each.memory or None]
+                for each in self._numbers
             ],
             float,
         )
-        columns = {name: column[chosen] for name, column in owners.items()}
-        work = np.array([case.work or np.nan for case in cases])
+        table[~(kinds["has_run"] & kinds["is_right"])] = np.nan
+        work = kinds["work"]
         for metric, values in zip(OwnMetric, table.T, strict=True):
             known = values > 0
             if metric is OwnMetric.MEAN:
                 values = np.where(np.isnan(work), values, work / values)
-            parents, places = np.unique(columns["series"][known], return_inverse=True)
+            parents, places = np.unique(owners["series"][known], return_inverse=True)
             series = np.array(
                 [self._metric_of(parent, metric) for parent in parents.tolist()], np.int32
             )
             self._keep(
-                {name: column[known] for name, column in columns.items()}
+                {name: column[known] for name, column in owners.items()}
                 | dict.fromkeys(("value", "low", "high", "samples"), values[known])
                 | {"series": series[places], "size": np.ones(len(places), np.int32)}
             )

@@ -1,9 +1,6 @@
 """Keeps what has been read between commands, so that a night's report costs what is new."""
 
-import hashlib
-import os
 from collections.abc import Callable, Container, Iterator
-from contextlib import suppress
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -11,14 +8,17 @@ import msgspec
 import numpy as np
 
 from paceline_collectors.results import format as result_format
+from paceline_collectors.results import splitting
 from paceline_collectors.results.format import Case, Machine, Run, Setup
+from paceline_collectors.results.splitting import SplitRun, Splitter
 
+from ..keeping import fingerprint, replace_file
 from . import readings
 from .readings import Readings, Series
 
 # Gives a stamp for each result file, which changes with its content, and the file's run unless
 # that stamp is among the known ones.
-Source = Callable[[Container[str]], Iterator[tuple[str, Run | None]]]
+Source = Callable[[Container[str], Splitter], Iterator[tuple[str, SplitRun | None]]]
 _OBJECTS = "objects"
 
 
@@ -33,27 +33,23 @@ class _Objects(msgspec.Struct):
 
 def read(source: Source, folder: Path) -> Readings:
     """`folder` is only a cache: whatever goes wrong with it costs time, and nothing else."""
-    # Another version of the reader may mean something else by the same arrays.
-    code = b"".join(
-        Path(str(name)).read_bytes()
-        for name in (__file__, readings.__file__, result_format.__file__)
+    path = folder / fingerprint(
+        __file__, readings.__file__, result_format.__file__, splitting.__file__
     )
-    path = folder / f"{hashlib.sha256(code).hexdigest()[:12]}.npz"
     known, earlier = _load(path)
     stamps, table = _extended(source, known, earlier)
     if not known <= stamps:  # a file was deleted or has changed
         stamps, table = _extended(source, set(), Readings())
     if stamps != known:
-        with suppress(OSError):
-            _save(path, stamps, table)
+        _save(path, stamps, table)
     return table
 
 
 def _extended(source: Source, known: set[str], earlier: Readings) -> tuple[set[str], Readings]:
     stamps = set[str]()
 
-    def new_runs() -> Iterator[Run]:
-        for stamp, run in source(known):
+    def new_runs() -> Iterator[SplitRun]:
+        for stamp, run in source(known, Splitter()):
             stamps.add(stamp)
             if run:
                 yield run
@@ -77,10 +73,5 @@ def _load(path: Path) -> tuple[set[str], Readings]:
 def _save(path: Path, stamps: set[str], table: Readings) -> None:
     series = [(each.case, each.setup, each.machine, each.source) for each in table.series]
     objects = _Objects(stamps, series, table.runs, table.paired, table.setups, table.remarks)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    for old in path.parent.iterdir():
-        old.unlink()
-    partial = path.with_suffix(f".{os.getpid()}.npz")
     arrays = table.columns | {_OBJECTS: np.frombuffer(msgspec.json.encode(objects), np.uint8)}
-    np.savez(partial, **arrays)  # type: ignore[arg-type]
-    partial.replace(path)
+    replace_file(path, lambda file: np.savez(file, **arrays))  # type: ignore[arg-type]

@@ -53,6 +53,7 @@ class TrackData:
         self.name = (
             "track-" + hashlib.sha256(repr((track.machine, track.by_git)).encode()).hexdigest()[:10]
         )
+        self._spread = {} if track.low is track.value else {"low": track.low, "high": track.high}
         self._keys = np.array([commit.key for commit in track.commits], object)
 
     def files(self) -> Iterator[tuple[str, bytes]]:
@@ -115,8 +116,7 @@ class TrackData:
             "csv": series_cells(summary.series),
             "commits": self._keys[rows].tolist(),
             "value": _rounded(track.value[rows, column] / size, 6),
-            "low": _rounded(track.low[rows, column] / size, 4),
-            "high": _rounded(track.high[rows, column] / size, 4),
+            **{name: _rounded(side[rows, column] / size, 4) for name, side in self._spread.items()},
             "levels": self._levels(summary),
             "changes": [
                 [

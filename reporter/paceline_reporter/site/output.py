@@ -1,6 +1,7 @@
 """Writes a site into a folder that may hold other people's files."""
 
 import json
+import os
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -25,6 +26,14 @@ def owned_in(folder: Path) -> set[str]:
     return owned(manifest.read_bytes()) if manifest.exists() else set()
 
 
+def _content(path: str) -> bytes | None:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read()
+    except FileNotFoundError:
+        return None
+
+
 def write(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
     """Stages every changed file before it moves any, so that a failure leaves the last site."""
     staging, manifest = folder / _STAGING, folder / SITE_MANIFEST
@@ -32,30 +41,31 @@ def write(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
     staging.mkdir(parents=True)
     before = owned_in(folder)
     names: set[str] = set()
-    new: list[tuple[Path, Path]] = []
-    changed: list[tuple[Path, Path]] = []
+    new: list[tuple[str, str]] = []
+    changed: list[tuple[str, str]] = []
 
     def record(listed: set[str]) -> None:
         (staging / SITE_MANIFEST).write_text(json.dumps(sorted(listed), indent=0))
         (staging / SITE_MANIFEST).replace(manifest)
 
     try:
+        # Plain strings: making a `Path` takes longer than writing a small file.
         for name, data in files:
-            target, staged = folder / name, staging / str(len(names))
-            exists = target.exists()
+            target, staged = f"{folder}/{name}", f"{staging}/{len(names)}"
             names.add(name)
-            if exists and target.read_bytes() == data:
+            if (old := _content(target)) == data:
                 continue
-            if exists and name not in before:
+            if old is not None and name not in before:
                 raise InputError(f"{target} is not Paceline's; choose another --out folder")
-            staged.write_bytes(data)
-            (changed if exists else new).append((staged, target))
+            with open(staged, "wb") as file:
+                file.write(data)
+            (new if old is None else changed).append((staged, target))
         record(before | names)
-        for parent in {target.parent for _, target in new}:
-            parent.mkdir(parents=True, exist_ok=True)
+        for parent in {target.rpartition("/")[0] for _, target in new}:
+            os.makedirs(parent, exist_ok=True)
         # New pages first, so that no page ever links to a missing one.
         for staged, target in new + changed:
-            staged.replace(target)
+            os.replace(staged, target)
         inside = folder.resolve()
         for name in before - names:
             if (folder / name).parent.resolve().is_relative_to(inside):

@@ -114,12 +114,12 @@ class View:
         ).values()
         runtimes = {entry.series.setup.runtime for entry in self.entries}
         threads = any(len({e.series.setup.threads for e in place}) > 1 for place in places)
-        return {"runtime": len(runtimes) > 1, "threads": threads}
+        machines = {entry.series.machine_name for entry in self.entries}
+        return {"runtime": len(runtimes) > 1, "threads": threads, "machine": len(machines) > 1}
 
     def _variant(self, entry: Summary, besides: Iterable[str] = ()) -> str:
-        several = len({e.series.machine_name for e in self.entries}) > 1
         rest = [f"{name}={_params(entry).get(name)}" for name in besides]
-        machine = entry.series.machine_name if several else ""
+        machine = entry.series.machine_name if self._differs["machine"] else ""
         return ", ".join(filter(None, [self._backend(entry), *rest, machine])) or self.name
 
     def _chart(

@@ -9,12 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from histories import readings_of
 from paceline_collectors.importers import csv_table, formats, units
 from paceline_collectors.importers.common import FormatError, Hints
 from paceline_collectors.importers.intake import Intake
 from paceline_collectors.results import store
 from paceline_collectors.results.format import CSV_COLUMNS, Case, Machine, Run
-from paceline_reporter.history import ordering, readings
+from paceline_reporter.history import ordering
 from paceline_reporter.history.commits import GitLog
 from paceline_reporter.output import csv_export
 
@@ -121,11 +122,7 @@ def test_a_base_unit_is_its_own_base(text):
 
 
 def exported(runs):
-    return "".join(
-        csv_export.lines(
-            ordering.build(readings.read(runs, readings.Readings()), lambda ids: GitLog())
-        )
-    )
+    return "".join(csv_export.lines(ordering.build(readings_of(runs), lambda ids: GitLog())))
 
 
 NAMES = (

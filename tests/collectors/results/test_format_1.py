@@ -31,7 +31,7 @@ def test_its_results_give_the_export_that_it_gave(stored):
 @pytest.mark.parametrize("folder", [STORED / "results", ROOT / "results"], ids=["made up", "real"])
 def test_every_file_reads_whole(folder):
     for path in store.paths(folder):
-        assert store.encode(store.read(path))[1] == path.read_bytes()
+        assert store.encode(store.decode(path.read_bytes()).run)[1] == path.read_bytes()
 
 
 def test_its_acceptance_still_covers_time_and_memory(stored):

@@ -33,14 +33,14 @@ def test_no_name_leads_out_of_the_results_folder(commit, label):
     name, data = store.encode(run_of(commit=commit, label=label))
     assert name.count("/") == 1
     assert not any(part.startswith(".") for part in name.split("/"))
-    assert store.decode(data).commit == commit
+    assert store.decode(data).run.commit == commit
 
 
 @given(st.integers(0, 200), st.integers(0, 20), st.binary(max_size=8))
 def test_damaged_bytes_are_read_or_refused(at, cut, inserted):
     data = store.encode(run_of(Case("a", samples=[[1.0, 2.0]])))[1]
     try:
-        assert store.decode(data[:at] + inserted + data[at + cut :]).format == 1
+        assert store.decode(data[:at] + inserted + data[at + cut :]).run.format == 1
     except store.UnreadableError as error:
         assert str(error)
 
@@ -49,7 +49,7 @@ def test_an_indented_file_is_not_an_edited_one(tmp_path):
     store.save(tmp_path, run_of(Case("a", samples=[[1.5]])))
     (path,) = store.paths(tmp_path)
     path.write_text(json.dumps(json.loads(path.read_text()), indent=2))
-    assert store.read(path).cases[0].samples == [[1.5]]
+    assert store.verified(path.name, path.read_bytes()).run.cases[0].samples == [[1.5]]
     path.write_text(path.read_text().replace("1.5", "1.4"))
     with pytest.raises(store.UnreadableError, match="edited"):
-        store.read(path)
+        store.verified(path.name, path.read_bytes())

@@ -4,10 +4,10 @@ from datetime import timedelta
 
 import pytest
 
-from histories import START, sha
+from histories import START, readings_of, sha
 from paceline_collectors.results.format import FORMAT, Case, Machine, Run
 from paceline_reporter.findings.judging import judge
-from paceline_reporter.history import ordering, readings
+from paceline_reporter.history import ordering
 from paceline_reporter.history.commits import GitLog
 
 
@@ -25,5 +25,5 @@ def test_only_a_slow_set_up_in_the_very_first_runs_is_passed_over(first, count, 
         )
         for number, set_up in enumerate([first] * count + [2] * 10)
     ]
-    history = ordering.build(readings.read(runs, readings.Readings()), lambda ids: GitLog())
+    history = ordering.build(readings_of(runs), lambda ids: GitLog())
     assert [change.kind for change in judge(history).changes] == kinds

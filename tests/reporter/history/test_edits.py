@@ -5,10 +5,10 @@ from datetime import timedelta
 import numpy as np
 import pytest
 
-from histories import START, sha
+from histories import START, readings_of, sha
 from paceline_collectors.results.format import Case, Machine, Run, Setup
 from paceline_reporter.findings.judging import judge
-from paceline_reporter.history import ordering, readings
+from paceline_reporter.history import ordering
 from paceline_reporter.history.commits import GitLog
 
 
@@ -29,9 +29,7 @@ def confirmed(seed, noise, edit, step, old_code="a"):
                 **dates,
             )
         )
-    changes = judge(
-        ordering.build(readings.read(runs, readings.Readings()), lambda ids: GitLog())
-    ).changes
+    changes = judge(ordering.build(readings_of(runs), lambda ids: GitLog())).changes
     return [change.row for change in changes if change.confirmed]
 
 

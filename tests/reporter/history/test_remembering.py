@@ -13,8 +13,8 @@ def test_only_new_files_are_read(folder, tmp_path):
     def newly_read():
         runs = []
 
-        def source(known):
-            for stamp, run in stamped_runs(folder.path / "results", None, {}, known):
+        def source(known, splitter):
+            for stamp, run in stamped_runs(folder.path / "results", None, {}, known, splitter):
                 runs.append(run)
                 yield stamp, run
 

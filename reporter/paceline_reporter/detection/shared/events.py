@@ -126,7 +126,9 @@ def _group_cost(members: Array, series: Array) -> Array:
     return np.where(members > 0, _GROUP_COST + ways, 0)
 
 
-def _assess(shifts: Shifts, loadings: Array, products: Array, state: Array, size: Array) -> _Assessment:
+def _assess(
+    shifts: Shifts, loadings: Array, products: Array, state: Array, size: Array
+) -> _Assessment:
     """A linear model per commit, whose unknowns are the factors' shifts and the group's size."""
     shift, seen, count = shifts.shift, shifts.variance < 1, loadings.shape[1]
     member, size = (state == _GROUP).astype(np.float32), size.astype(np.float32)

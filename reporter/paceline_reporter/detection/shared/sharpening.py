@@ -139,7 +139,8 @@ def _weighed(found: Candidates, fit: Fit, cleaned: _Cleaned, loadings: Array) ->
         # Events weigh the shared noise themselves, so they get the shifts with it put back.
         raw = own * shift[:, part] + (1 - own) * sizes[:, part] + loadings @ drift[:, part]
         shifts = events.Shifts(
-            *(np.ascontiguousarray(each.T, np.float32) for each in (raw, doubt[:, part])),
+            np.ascontiguousarray(raw.T, np.float32),
+            np.ascontiguousarray(doubt[:, part].T, np.float32),
             drift_doubt[:, part].T,
             is_raw[:, part].T.copy(),
         )

@@ -1,0 +1,54 @@
+"""Reads a run as numbers, and what they are numbers of.
+
+A history has millions of cases, but all that is not a number repeats from run to run. Decoding that
+part only once makes reading several times as fast.
+"""
+
+import re
+from typing import NamedTuple
+
+import msgspec
+
+from .format import Case, Count, Run, Sample, Timings
+
+# As Paceline writes them. Where they are written another way they stay in, which only costs time.
+_NUMBERS = re.compile(
+    rb',"(?:(?:calls":\d+,")?(?:memory":\d+,")?samples":\[\[[^"]*\]\]|timings":\[[^]"]*\])'
+)
+
+
+class Numbers(msgspec.Struct, gc=False):
+    """Those fields of a `Case`."""
+
+    samples: list[list[Sample]] = []
+    memory: Count = 0
+    timings: Timings | None = None
+
+
+class SplitRun(NamedTuple):
+    # Its cases are shared with other runs, and only `numbers` has their numbers.
+    run: Run
+    numbers: list[Numbers]
+
+
+class _WithNumbers(Run):
+    cases: list[Numbers] = msgspec.field(default_factory=list)  # type: ignore[assignment]
+
+
+class _WithDescriptions(msgspec.Struct):
+    cases: list[msgspec.Raw] = []
+
+
+class Splitter(dict[bytes, Case]):
+    """Holds each distinct case of the runs that it has read."""
+
+    def __missing__(self, description: bytes) -> Case:
+        return self.setdefault(description, msgspec.json.decode(description, type=Case))
+
+    def split(self, data: bytes) -> SplitRun:
+        whole = msgspec.json.decode(data, type=_WithNumbers)
+        described = msgspec.json.decode(_NUMBERS.sub(b"", data), type=_WithDescriptions).cases
+        cases = list(map(self.__getitem__, map(bytes, described)))
+        fields = msgspec.structs.asdict(whole)
+        fields["cases"] = cases
+        return SplitRun(Run(**fields), whole.cases)

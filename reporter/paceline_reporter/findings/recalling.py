@@ -1,0 +1,42 @@
+"""Keeps the detector's answers between commands, so that a machine with no new point costs none."""
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from ..arrays import Array
+from ..detection import steps
+from ..detection.steps import Detection, Step
+from ..keeping import fingerprint, replace_file
+
+_Answers = dict[str, tuple[list[Step], list[list[float]]]]
+
+
+class RecallingDetector:
+    """`folder` is only a cache: whatever goes wrong with it costs time, and nothing else."""
+
+    def __init__(self, folder: Path) -> None:
+        code = sorted(Path(steps.__file__).parent.rglob("*.py"))
+        self._path = folder / fingerprint(__file__, *code)
+        self._earlier, self._used = _Answers(), _Answers()
+        with suppress(OSError, msgspec.DecodeError):
+            self._earlier = msgspec.msgpack.decode(self._path.read_bytes(), type=_Answers)
+
+    def __call__(self, *arrays: Array) -> Detection:
+        """Takes what `steps.detect` does."""
+        digest = hashlib.sha256(repr(arrays[0].shape).encode())
+        for array in arrays:
+            digest.update(np.ascontiguousarray(array).data)
+        key = digest.hexdigest()
+        if (answer := self._earlier.get(key)) is None:
+            found, *per_series = steps.detect(*arrays)
+            answer = found, [each.tolist() for each in per_series]
+        self._used[key] = answer
+        return Detection(answer[0], *map(np.array, answer[1]))
+
+    def save(self) -> None:
+        if self._used.keys() != self._earlier.keys():
+            replace_file(self._path, lambda file: file.write(msgspec.msgpack.encode(self._used)))
