@@ -15,7 +15,7 @@ class Packing:
         self.valid = places < self.lengths[:, None]
         first = np.cumsum(self.lengths) - self.lengths
         chosen = first[:, None] + np.minimum(places, self.lengths[:, None] - 1)
-        self._cells = np.flatnonzero(present)[chosen]
+        self._cells = np.flatnonzero(present).astype(np.int32)[chosen]
 
     def pack(self, by_commit: Array) -> Array:
         return np.asarray(by_commit.take(self._cells))

@@ -101,7 +101,7 @@ class _Group:
         self._gain, costs = np.abs(scales.gain), scales.costs(values)
         self._least = np.log1p(shares) * self._gain
         if track.low is track.value:
-            priors, trust = np.full(len(costs), noise.PRIOR), np.ones(costs.shape)
+            priors, trust = np.full(len(costs), noise.PRIOR), np.ones(costs.shape, np.float32)
         else:
             spread = (
                 (m[: track.on_line] * track.factors).T[columns] for m in (track.low, track.high)

@@ -140,6 +140,10 @@ def _newest_code(
     return order[is_newest], cell[is_newest], dict(superseded)
 
 
+def _narrow(numbers: Array) -> Array:
+    return numbers.astype(np.min_scalar_type(-1 - int(numbers.max(initial=0))))
+
+
 def _track(table: Readings, members: list[int], age: Array, log: GitLog | None) -> Track:
     """`age` ranks the runs by when they were measured."""
     data, column_of = table.columns, np.full(len(table.series), -1, np.int32)
@@ -163,8 +167,10 @@ def _track(table: Readings, members: list[int], age: Array, log: GitLog | None) 
 
     # The process is the unit of replication: a point is the median of the processes' medians.
     below, value, above = quartiles(data["value"][order], count)
-    low = np.minimum(below, quartiles(data["low"][order], count)[1])
-    high = np.maximum(above, quartiles(data["high"][order], count)[1])
+    low, high = below, above
+    if data["low"] is not data["value"]:
+        low = np.minimum(below, quartiles(data["low"][order], count)[1])
+        high = np.maximum(above, quartiles(data["high"][order], count)[1])
     # Where each point is one number, as in most imports, one matrix serves for all three.
     values, has_spread = matrix(value), bool((low < high).any())
     counts = matrix(count.astype(np.int32), 0)
@@ -192,9 +198,9 @@ def _track(table: Readings, members: list[int], age: Array, log: GitLog | None) 
         last_seen=max(table.runs[number].moment for number in numbers),
         superseded=superseded,
         _source=table,
-        _remarks=remarks,
-        _setup_numbers=setups,
-        _order=order,
+        _remarks=_narrow(remarks),
+        _setup_numbers=_narrow(setups),
+        _order=order.astype(np.int32),
         _first=matrix(first.astype(np.int32), 0),
-        _count=counts,
+        _count=_narrow(counts),
     )

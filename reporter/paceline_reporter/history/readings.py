@@ -34,6 +34,8 @@ _NO_TIME = 1e-15
 _NO_TIMINGS = [None] * len(OwnMetric)
 _encode = msgspec.json.Encoder().encode
 NO_REMARK = -1
+# Where every reading is a single number, as in most imports, one array serves for these too.
+SAME_AS_VALUE = ("low", "high", "samples")
 Item = TypeVar("Item")
 
 
@@ -127,6 +129,7 @@ class _Reader:
         self._runs: list[tuple[int, int, list[int]]] = []
         self._batches: dict[str, list[Array]] = defaultdict(list)
         self._keep(out.columns)
+        out.columns.clear()
 
     def add(self, run: Run, numbers: list[Numbers]) -> None:
         if run.paired:
@@ -268,8 +271,14 @@ class _Reader:
 
     def finish(self) -> Readings:
         self._flush()
+        columns, counts = self._out.columns, map(self._batches.get, ("value", "samples"))
+        if len({sum(map(len, batches or [])) for batches in counts}) == 1:
+            for name in SAME_AS_VALUE:
+                del self._batches[name]
         for name in list(self._batches):
-            self._out.columns[name] = np.concatenate(self._batches.pop(name))
+            columns[name] = np.concatenate(self._batches.pop(name))
+        for name in SAME_AS_VALUE:
+            columns.setdefault(name, columns["value"])
         cases = {(s.machine, s.name): s for s in self._out.series if not s.case.metric}
         for series in [series for series in self._out.series if series.case.metric]:
             name = series.name.removesuffix(f" / {series.case.metric}")

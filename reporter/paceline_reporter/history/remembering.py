@@ -61,6 +61,7 @@ def _load(path: Path) -> tuple[set[str], Readings]:
     try:
         with path.open("rb") as file, np.load(file) as arrays:
             columns = dict(arrays)
+        columns = dict.fromkeys(readings.SAME_AS_VALUE, columns["value"]) | columns
         found = msgspec.json.decode(columns.pop(_OBJECTS).data, type=_Objects)
     except (OSError, ValueError, KeyError, EOFError, BadZipFile):
         return set(), Readings()
@@ -73,5 +74,7 @@ def _load(path: Path) -> tuple[set[str], Readings]:
 def _save(path: Path, stamps: set[str], table: Readings) -> None:
     series = [(each.case, each.setup, each.machine, each.source) for each in table.series]
     objects = _Objects(stamps, series, table.runs, table.paired, table.setups, table.remarks)
-    arrays = table.columns | {_OBJECTS: np.frombuffer(msgspec.json.encode(objects), np.uint8)}
+    value = table.columns["value"]
+    arrays = {name: column for name, column in table.columns.items() if column is not value}
+    arrays |= {"value": value, _OBJECTS: np.frombuffer(msgspec.json.encode(objects), np.uint8)}
     replace_file(path, lambda file: np.savez(file, **arrays))  # type: ignore[arg-type]

@@ -140,7 +140,7 @@ def test_few_confirmed_steps_vanish_or_move_on_a_later_night():
             if found:
                 first.setdefault(series, found[0])
     assert len(first) > 100
-    assert len(withdrawn) < 0.06 * len(first)
+    assert len(withdrawn) < 0.03 * len(first)
 
 
 def test_a_series_too_noisy_to_show_its_threshold_is_not_called_steady(folder):

@@ -1,11 +1,14 @@
 """What has been read is kept, and never stands in for what the files say now."""
 
+import numpy as np
 import pytest
 
 from histories import load, rows
 from paceline_collectors.builds import cache
 from paceline_collectors.results import store
 from paceline_collectors.results.branch import stamped_runs
+from paceline_reporter.detection import steps
+from paceline_reporter.findings.recalling import RecallingDetector
 from paceline_reporter.history import remembering
 
 
@@ -60,3 +63,16 @@ def test_a_torn_cache_is_made_again(folder, kept):
     path = max(cache.location().glob("readings/*/*"), key=lambda path: path.stat().st_mtime_ns)
     path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
     assert folder.values() == values
+
+
+def test_the_detector_is_asked_once_about_the_same_numbers(tmp_path, monkeypatch):
+    costs = np.repeat([[0.0, 0.5]], 8, axis=1)
+    arrays, asked = (np.full(1, 0.04), np.full(1, 0.01), np.ones(costs.shape)), []
+    detect = steps.detect
+    monkeypatch.setattr(steps, "detect", lambda *given: asked.append(1) or detect(*given))
+    sizes = []
+    for night in (costs, costs, 2 * costs):
+        detector = RecallingDetector(tmp_path)
+        sizes += [step.size for step in detector(night, *arrays).steps]
+        detector.save()
+    assert (sizes, len(asked)) == ([0.5, 0.5, 1], 2)
