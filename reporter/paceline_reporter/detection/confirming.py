@@ -26,6 +26,8 @@ STILL_COUNTS = 0.75
 _PATIENCE = 10
 # The next two points still revise how a point is smoothed, so each asks this much more of it.
 _UNSETTLED = 0.2
+# With this many times the proof, a series that has never strayed is too clean for a streak.
+_AMPLE = 2.0
 # The z-score at which the newest points are shown, unconfirmed.
 _CLEAR = 4.5
 # They must also lie this many times as far out as any point of their level has.
@@ -62,9 +64,10 @@ def _ever_proven(cuts: Cuts, fit: Fit, least: Array, priors: Array) -> Array:
         is_new & (count >= SHORTEST) & (shift * np.sign(shift[:, -1:]) >= least[cuts.series, None])
     )
     needed = 1 + _UNSETTLED * np.maximum(0, 2 - ((cuts.length - cuts.at)[:, None] - count))
-    is_clear = shift**2 >= needed * _least_square(chance, variance, cuts.at[:, None] + count)
-    is_no_streak = cuts.has_company()[:, None] | (streaks.by_night(cuts, fit.values) >= needed)
-    is_proven = is_large & is_clear & is_no_streak
+    proof = shift**2 / _least_square(chance, variance, cuts.at[:, None] + count)
+    against_streak, has_strays = streaks.by_night(cuts, fit.values)
+    is_no_streak = (against_streak >= needed) | cuts.has_company()[:, None]
+    is_proven = is_large & (proof >= needed) & (is_no_streak | (~has_strays & (proof >= _AMPLE)))
     return np.asarray(is_proven.any(axis=1))
 
 

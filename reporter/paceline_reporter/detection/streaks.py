@@ -29,20 +29,22 @@ def dropped(cuts: Cuts, values: Array, proven: Array | None = None) -> Cuts:
     """`proven` marks points whose cuts stay in any case."""
 
     def margins(cuts: Cuts) -> Array:
-        margin = _evidence(cuts, values, np.array([REACH - 1]))[:, 0] - _NEEDED
+        margin = _evidence(cuts, values, np.array([REACH - 1]))[0][:, 0] - _NEEDED
         return margin if proven is None else np.where(cuts.pick(proven), 1, margin)
 
     return cuts.pruned(margins)
 
 
-def by_night(cuts: Cuts, values: Array) -> Array:
-    """The evidence against a streak as each new point came, as a share of what proves it."""
-    return _evidence(cuts, values, np.arange(REACH)) / _PROOF
+def by_night(cuts: Cuts, values: Array) -> tuple[Array, Array]:
+    """As each new point came: the evidence against a streak, as a share of what proves it, and
+    whether any point had strayed."""
+    found, strays = _evidence(cuts, values, np.arange(REACH))
+    return found / _PROOF, strays > 0
 
 
-def _evidence(cuts: Cuts, values: Array, nights: Array) -> Array:
-    """For two levels, against points that each take a side by chance. A column for each of
-    `nights`, which count from the cut."""
+def _evidence(cuts: Cuts, values: Array, nights: Array) -> tuple[Array, Array]:
+    """For two levels, against points that each take a side by chance; and the stray points.
+    Both have a column for each of `nights`, which count from the cut."""
     old, new = cuts.beside(values, REACH)
     before, after = medians(*old)[:, None], medians(*new)[:, None]
     near = cuts.at[:, None] + np.arange(-REACH - 1, REACH)
@@ -67,7 +69,7 @@ def _evidence(cuts: Cuts, values: Array, nights: Array) -> Array:
     found = 2 * (as_levels - _log_likelihood(rarer, total, by_chance))
     found -= _PER_STRAY * np.minimum(strays, _FEW)
     # The first and the last level may be short. They are no streak if nothing else is like them.
-    return np.where((shorter < SHORTEST) & (strays == 0), np.inf, found)
+    return np.where((shorter < SHORTEST) & (strays == 0), np.inf, found), strays
 
 
 def _log_likelihood(hits: Array, tries: Array, chance: Array) -> Array:

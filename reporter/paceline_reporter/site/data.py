@@ -172,7 +172,7 @@ class TrackData:
     def _samples(self, summary: Summary, rows: Array) -> Any:
         """Those of the first few rows; where a point is a single value, of more rows."""
         track, column = self._track, summary.column
-        pooled = rows[:_NEAR] if self._spread else []
+        pooled = rows[: _NEAR if self._spread else 0]
         samples = np.concatenate([np.empty(0), *(track.samples(row, column) for row in pooled)])
         if len(samples) <= _NEAR:
             samples = track.value[rows[: _MOST_SAMPLES // 3], column]

@@ -72,7 +72,7 @@ def test_a_level_is_a_streak_only_where_the_series_often_takes_its_value():
 def test_a_plain_step_is_added_however_wild_the_rest_of_the_series_is():
     values = np.append(row((0, 60), noise=1), row((0, 14), (0.3, 14), noise=0.01))[None]
     nothing = Candidates.of(cuts_of(values), np.empty(0), Kind.RAW)
-    found = plain.added(nothing, values, LEAST)
+    found = plain.added(nothing, searched(values)[1], LEAST)
     assert (found.cuts.at.tolist(), found.sizes) == ([74], pytest.approx([0.3], abs=0.02))
 
 
