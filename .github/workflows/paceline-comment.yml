@@ -27,10 +27,14 @@ jobs:
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: "3.12"
+          cache: pip
+          cache-dependency-path: |
+            .github/workflows/paceline-*.yml
+            **/pyproject.toml
+            **/requirements*.txt
       - name: Install Paceline
-        env:
-          REQUIREMENT: "."
-        run: command -v paceline || pip install "${REQUIREMENT:?say above where pip finds Paceline}"
+        run: |
+          command -v paceline || pip install .
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           name: paceline-comparison

@@ -4,11 +4,12 @@ name: Paceline compare
 
 on:
   pull_request:
+  merge_group:
 
 permissions: {}
 
 concurrency:
-  group: paceline-compare-${{ github.event.pull_request.number }}
+  group: paceline-compare-${{ github.ref }}
   cancel-in-progress: true
 
 jobs:
@@ -25,15 +26,24 @@ jobs:
       - uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
         with:
           python-version: "3.12"
+          cache: pip
+          cache-dependency-path: |
+            .github/workflows/paceline-*.yml
+            **/pyproject.toml
+            **/requirements*.txt
       - name: Install Paceline
-        env:
-          REQUIREMENT: ".[embedding,cnn,audio,llm]"
-        run: command -v paceline || pip install "${REQUIREMENT:?say above where pip finds Paceline}"
+        run: |
+          if [ "${RUNNER_ENVIRONMENT:-}" = github-hosted ]; then # no GPU, so no CUDA wheels
+            pip config set global.extra-index-url https://download.pytorch.org/whl/cpu
+          fi
+          command -v paceline || pip install '.[embedding,cnn,audio,llm]'
       - name: Compare, and write the summary
+        env:
+          GITHUB_TOKEN: ${{ github.token }} # for git alone: older commits, submodules and LFS
         run: |
           code=0
           paceline compare --save "$RUNNER_TEMP/comparison" || code=$?
-          if [ "$code" != 2 ]; then paceline comment --results "$RUNNER_TEMP/comparison"; fi
+          if [ "$code" != 2 ]; then env -u GITHUB_TOKEN paceline comment --results "$RUNNER_TEMP/comparison"; fi
           if [ "$code" = 4 ]; then echo "::warning::Paceline has no clean verdict"; else exit "$code"; fi
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0

@@ -16,6 +16,8 @@ from .system.machine import anonymous_id, this_machine, usable_cores
 from .thresholds import Thresholds
 
 BUILT_INS = ("embedding", "cnn", "audio", "llm")
+# The second is for projects whose docs are built into the first.
+SITE_FOLDERS = ("site", "paceline-site")
 # Seconds. Loading and exporting a large model takes minutes.
 DEFAULT_TIMEOUT = 600.0
 # Beyond this, small steps get slower and noisier.
@@ -82,7 +84,7 @@ class Project:
     def outputs(self) -> tuple[str, ...]:
         """Folders, relative to the repository, whose changes do not make it dirty."""
         inner = self.root.relative_to(self.repository)
-        return tuple(f"{(inner / name).as_posix()}/" for name in ("results", "site"))
+        return tuple(f"{(inner / name).as_posix()}/" for name in ("results", *SITE_FOLDERS))
 
     @property
     def thread_count(self) -> int:

@@ -20,7 +20,7 @@ _machine = click.option(
 )
 _shard = click.option("--shard", metavar="I/N", help="Measure the I-th of N shares of the cases.")
 _remote = click.option("--remote", help="Default: origin.")
-_branch = click.option("--branch", help="Default: gh-pages.")
+_branch = click.option("--branch", help="For the site. Default: gh-pages.")
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -154,18 +154,19 @@ def bisect(
     return main(good, bad, workloads, devices, quick, machine, budget, as_json)
 
 
+_reason = click.option("--reason", "-m", help="Why. On a terminal it is asked for.")
+
+
 @main.command()
 @click.argument("targets", nargs=-1, metavar="[FINDING]...")
-@click.option("--reason", "-m", required=True, help="Why it is intended.")
+@_reason
 @click.option("--before", metavar="COMMIT", help="Accept every regression before this commit.")
-@click.option(
-    "--size", type=click.FloatRange(0, 1e9), metavar="PERCENT", help="For a pull request."
-)
+@click.option("--size", "sizes", multiple=True, metavar="PERCENT|broken", help="One, or one each.")
 @exits
 def accept(
-    targets: tuple[str, ...], reason: str, before: str | None, size: float | None
+    targets: tuple[str, ...], reason: str | None, before: str | None, sizes: tuple[str, ...]
 ) -> ExitCode:
-    """Record that a regression is intended.
+    """Record that a regression is intended, or correct the reason.
 
     A FINDING is its id from `check`, a commit, or a series' name or pattern. With none: the last
     comparison of HEAD, else the only open regression. With --size, name the series that the
@@ -173,7 +174,23 @@ def accept(
     """
     from paceline.commands.accept import main
 
-    return main(targets, reason, before, size)
+    return main(targets, reason, before, sizes)
+
+
+@main.command()
+@click.argument("commit")
+@click.argument("series", default="")
+@click.option("--machine", default="", metavar="LABEL", help="Default: all that measured it.")
+@_reason
+@exits
+def withdraw(commit: str, series: str, machine: str, reason: str | None) -> ExitCode:
+    """Leave out a commit's bad values. Nothing is deleted.
+
+    SERIES is a name or pattern. With none, the commit's runs are left out whole.
+    """
+    from paceline.commands.withdraw import main
+
+    return main(commit, series, machine, reason)
 
 
 @main.command("import")

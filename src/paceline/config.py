@@ -35,6 +35,7 @@ class Config(msgspec.Struct, forbid_unknown_fields=True):
     title: str = ""
     templates: str = ""
     url: str = ""
+    public: bool = False
     remote: _Name = DEFAULT_REMOTE
     branch: _Name = DEFAULT_BRANCH
 

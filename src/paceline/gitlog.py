@@ -10,10 +10,11 @@ from paceline_reporter.history.commits import Commit, GitLog, Place
 
 _FORMAT = ("--format=%H%x00%cI%x00%D%x00%s", "--no-show-signature", "--decorate-refs=refs/tags")
 _FORGES = ("github.com", "gitlab.com", "codeberg.org")
+_Row = tuple[str, datetime, str, tuple[str, ...]]
 _HEX = re.compile(r"[0-9a-f]{7,64}")
 
 
-def _log(git: Git, *args: str, stdin: str = "") -> list[tuple[str, datetime, str, tuple[str, ...]]]:
+def _log(git: Git, *args: str, stdin: str = "") -> list[_Row]:
     text = git.raw("log", *_FORMAT, *args, "--", stdin=stdin.encode()).decode(errors="replace")
     rows = (line.split("\0", 3) for line in text.split("\n") if line)
     return [
@@ -22,11 +23,13 @@ def _log(git: Git, *args: str, stdin: str = "") -> list[tuple[str, datetime, str
     ]
 
 
-def read(repository: Path | None, ids: set[str], tip: str = "HEAD") -> GitLog:
+def read(repository: Path | None, ids: set[str], tip: str = "HEAD", remote: str = "") -> GitLog:
+    """With `remote`, only the subjects and tags that it has."""
     git = Git(repository or Path(), GIT_NO_LAZY_FETCH="1")
     if repository is None or not git.find(tip):
         return GitLog()
     rows = _log(git, "--first-parent", "--reverse", tip)
+    rows = _as_pushed(git, remote, rows) if remote else rows
     line = [Commit(*row, position=position) for position, row in enumerate(rows)]
     on_line = {commit.id: commit for commit in line}
     full = {name: name for name in ids & on_line.keys()} | _expand(git, ids - on_line.keys())
@@ -34,10 +37,27 @@ def read(repository: Path | None, ids: set[str], tip: str = "HEAD") -> GitLog:
     if apart := set(full.values()) - on_line.keys():
         listed = "".join(f"{sha}\n" for sha in apart)
         unmerged = set(git("rev-list", "--stdin", f"^{tip}", stdin=listed).split())
-        for row in _log(git, "--no-walk", "--stdin", stdin=listed):
+        rows = _log(git, "--no-walk", "--stdin", stdin=listed)
+        for row in _as_pushed(git, remote, rows) if remote else rows:
             others[row[0]] = Commit(*row, Place.ELSEWHERE if row[0] in unmerged else Place.MERGED)
     known = {name: on_line.get(sha) or others[sha] for name, sha in full.items()}
     return GitLog(line, known, git.is_shallow(), web_url(git))
+
+
+def _as_pushed(git: Git, remote: str, rows: list[_Row]) -> list[_Row]:
+    listed = "".join(f"{row[0]}\n" for row in rows)
+    local = set(git("rev-list", "--stdin", "--not", f"--remotes={remote}", stdin=listed).split())
+    has_tags = any(row[3] for row in rows)
+    refs = set((git.maybe("ls-remote", "--tags", remote) or "").split()) if has_tags else set()
+    return [
+        (
+            sha,
+            date,
+            "" if sha in local else subject,
+            tuple(t for t in tags if f"refs/tags/{t}" in refs),
+        )
+        for sha, date, subject, tags in rows
+    ]
 
 
 def _expand(git: Git, ids: set[str]) -> dict[str, str]:
@@ -53,9 +73,9 @@ def _expand(git: Git, ids: set[str]) -> dict[str, str]:
     return {name: answer for name, answer in pairs if _HEX.fullmatch(answer)}
 
 
-def web_url(git: Git) -> str:
+def web_url(git: Git, name: str = "origin") -> str:
     """Only for public forges and the one that CI names: another host's name is private."""
-    remote = git.maybe("config", "remote.origin.url") or ""
+    remote = git.maybe("config", f"remote.{name}.url") or ""
     found = re.fullmatch(
         r"(?:\w+://)?(?:[^/]*@)?([\w.-]+)(?::\d+)?[:/]([\w./-]+?)(?:\.git)?/?", remote
     )

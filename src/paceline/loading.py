@@ -7,63 +7,87 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from paceline import acceptance_files, gitlog
+from paceline import gitlog, records, reviewed_files
 from paceline.messages import say
 from paceline.workspace import Workspace
 from paceline_collectors.builds import cache
 from paceline_collectors.builds.git import GitError
 from paceline_collectors.errors import InputError
+from paceline_collectors.project import SITE_FOLDERS
 from paceline_collectors.results import store
-from paceline_collectors.results.branch import Branch, stamped_runs
-from paceline_collectors.system.files import lock
+from paceline_collectors.results.branch import Published, stamped_runs
+from paceline_collectors.system.files import lock, write_whole
 from paceline_collectors.thresholds import Thresholds
 from paceline_reporter.findings.judging import Findings, judge
 from paceline_reporter.findings.recalling import RecallingDetector
-from paceline_reporter.history import ordering, remembering
+from paceline_reporter.history import ordering, remembering, withdrawal
+from paceline_reporter.history.readings import Readings
 
 
-def _published(workspace: Workspace) -> Branch | None:
+def _published(workspace: Workspace) -> Published | None:
     if workspace.repository is None:
         return None
-    branch = workspace.pages()
-    # A shallow clone has neither the branch nor the commits that it speaks of.
-    if not branch.tip and branch.git.is_shallow() and not store.paths(workspace.results):
+    published = workspace.published()
+    git, has_branch = published.site.git, published.results.tip or published.site.tip
+    # A shallow clone has neither the branches nor the commits that they speak of.
+    if not has_branch and git.is_shallow() and not any(map(store.id_of, _files(workspace))):
         with suppress(GitError):
-            branch = branch.fetched()
-            branch.git.deepen(branch.remote)
-    return branch
+            published = published.fetched()
+            git.deepen(published.site.remote)
+    return published
+
+
+def _files(workspace: Workspace) -> list[str]:
+    return [path.name for path in store.paths(workspace.results)]
 
 
 def _kept(workspace: Workspace, shelf: str) -> Path:
     return cache.location() / shelf / hashlib.sha256(bytes(workspace.results)).hexdigest()[:12]
 
 
-def load_history(
-    workspace: Workspace, branch: Branch | None = None, tip: str = "HEAD"
-) -> ordering.History:
-    """From the results folder and the Pages branch together, along the first parents of `tip`."""
+def load_readings(
+    workspace: Workspace, published: Published | None = None
+) -> tuple[Readings, dict[str, str]]:
+    """From the results folder and the remote together; and the files that could not be read."""
     unreadable: dict[str, str] = {}
-    source = partial(stamped_runs, workspace.results, branch or _published(workspace), unreadable)
+    source = partial(
+        stamped_runs, workspace.results, published or _published(workspace), unreadable
+    )
     table = remembering.read(source, _kept(workspace, "readings"))
-    loaded = ordering.build(table, lambda ids: gitlog.read(workspace.repository, ids, tip))
-    loaded.unreadable = unreadable
     for name, cause in unreadable.items():
         say(f"Unreadable: results/{name}: {cause}")
+    return table, unreadable
+
+
+def load_history(
+    workspace: Workspace, published: Published | None = None, tip: str = "HEAD"
+) -> ordering.History:
+    """Along the first parents of `tip`. With `published`, it is for publishing there."""
+    table, unreadable = load_readings(workspace, published)
+    found = reviewed_files.read(workspace, reviewed_files.WITHDRAWN, withdrawal.Withdrawal, tip)
+    if withdrawals := list(found.values()):
+        table = withdrawal.without(table, withdrawals)
+    remote = published.site.remote if published else ""
+    loaded = ordering.build(table, lambda ids: gitlog.read(workspace.repository, ids, tip, remote))
+    loaded.unreadable, loaded.withdrawals = unreadable, withdrawals
     return loaded
 
 
 def load_findings(
-    workspace: Workspace, branch: Branch | None = None, tip: str = "HEAD"
+    workspace: Workspace, published: Published | None = None, tip: str = "HEAD"
 ) -> Findings:
-    loaded = load_history(workspace, branch, tip)
+    loaded = load_history(workspace, published, tip)
     detector = RecallingDetector(_kept(workspace, "steps"))
     findings = judge(
         loaded,
         Thresholds(workspace.config.shares()),
-        acceptance_files.with_arrivals(workspace, tip),
+        reviewed_files.acceptances(workspace, tip),
         detector,
+        records.read(workspace, published or _published(workspace)),
     )
     detector.save()
+    with suppress(OSError):  # a read-only disk can still be reported on
+        records.keep(workspace, findings.records)
     return findings
 
 
@@ -83,10 +107,17 @@ def site_files(
     )
 
 
-def write_site(workspace: Workspace, findings: Findings, folder: Path) -> None:
+def write_site(workspace: Workspace, findings: Findings, folder: Path | None = None) -> Path:
+    """By default into `site`, unless another site lies there."""
     from paceline_reporter.site import output
 
+    usual, other = (workspace.root / name for name in SITE_FOLDERS)
+    if folder is None:
+        folder = other if other.exists() or output.is_foreign(usual) else usual
+    if folder == other:
+        write_whole(other / ".gitignore", b"*\n")
     if folder.resolve().is_relative_to(workspace.results):
         raise InputError("the site cannot go inside results/; choose another --out folder")
     with lock(folder / ".paceline-lock"):
         output.write(folder, site_files(workspace, findings, output.owned_in(folder)))
+    return folder

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
+from paceline_collectors.errors import InputError
 from paceline_collectors.patterns import printable
 
 
@@ -41,3 +42,16 @@ def progress() -> Iterator[Bar]:
         yield lambda label, done=None: bar.update(
             task, description=printable(label), completed=done, refresh=True
         )
+
+
+def ask_reason(given: str | None) -> str:
+    """Offered commands leave it out, so that they work as pasted."""
+    if given is None and sys.stdin and sys.stdin.isatty():
+        print("Why? ", end="", file=sys.stderr, flush=True)
+        given = sys.stdin.readline()
+    if given is None:
+        say("No reason was given. The same command with --reason adds one.")
+        return "no reason was given"
+    if not given.strip():
+        raise InputError("say why, with --reason")
+    return given.strip()

@@ -1,5 +1,6 @@
 """The folder that a command works in, and what its config and arguments say to measure."""
 
+import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from paceline_collectors import backends
 from paceline_collectors.builds.git import Git
 from paceline_collectors.errors import InputError
 from paceline_collectors.project import BUILT_INS, Project
-from paceline_collectors.results.branch import Branch
+from paceline_collectors.results.branch import RESULTS_BRANCH, Branch, Published
 from paceline_collectors.thresholds import Thresholds
 
 DEFAULT_FILE = "bench.py"
@@ -30,7 +31,7 @@ class Workspace:
     def results(self) -> Path:
         return self.root / "results"
 
-    def pages(self, remote: str | None = None, branch: str | None = None) -> Branch:
+    def published(self, remote: str | None = None, branch: str | None = None) -> Published:
         if self.repository is None:
             raise InputError("this is not a git repository")
         git, remote, branch = (
@@ -45,7 +46,10 @@ class Workspace:
             raise InputError(
                 f"{remote!r} and {branch!r} must be the names of a remote and a branch"
             )
-        return Branch(git, remote, branch)
+        if branch == RESULTS_BRANCH:
+            raise InputError(f"{branch} is for the results; the site needs another branch")
+        folder = "".join(f"{part}/" for part in self.root.relative_to(self.repository).parts)
+        return Published(Branch(git, remote, RESULTS_BRANCH), Branch(git, remote, branch), folder)
 
     def project(
         self,
@@ -83,7 +87,7 @@ class Workspace:
             selection=(*named, *patterns) if patterns else (),
             params=self.config.params,
             devices=tuple(dict.fromkeys(map(_device, devices or self.config.devices))),
-            build=self.config.build,
+            build=self.config.build or os.environ.get("PACELINE_BUILD", ""),
             incremental=self.config.incremental,
             variables={name: str(value) for name, value in self.config.variables.items()},
             threads=self.config.threads,

@@ -1,6 +1,12 @@
 import json
 
+import pytest
+
 from histories import load, rows
+from repos import ROOT
+
+# Two nights of Paceline 0.1.0, without the site's Vega runtime.
+FORMAT_1 = ROOT / "tests/collectors/results/format_1/published.bundle"
 
 
 def pushed(repo, count=3):
@@ -15,7 +21,7 @@ def test_twelve_jobs_publish_at_once_and_all_land(repo, remote):
     for number, job in enumerate(jobs):
         load(job, rows([1], machine=f"m{number}", commits=commits))
     assert [process.wait() for process in [job.start("publish") for job in jobs]] == [0] * 12
-    assert sum(name.startswith("results/") for name in remote.files()) == 12
+    assert sum(name.startswith("results/") for name in remote.files("paceline-results")) == 12
     assert "12 series on 12 machines" in remote.show("index.html")
 
 
@@ -65,3 +71,35 @@ def test_publishing_from_a_pull_requests_branch_keeps_it_out_of_mains_series(rep
     load(repo, rows([100] * 6 + [150] * 4, commits=commits))
     repo.paceline("publish")
     assert json.loads(remote.show("findings.json"))["changes"] == []
+
+
+def test_what_format_1_left_beside_the_site_moves_and_outlasts_a_docs_deploy(repo, remote, github):
+    repo.git("fetch", "-q", str(FORMAT_1), "refs/heads/*:refs/old/*")
+    repo.git("push", "-q", "origin", "refs/old/*:refs/heads/*")
+    clone = remote.clone("upgraded")
+    old_ids = {c["finding"] for c in json.loads(remote.show("findings.json"))["changes"]}
+    before = clone.export()
+    assert len(before) == 4
+    clone.paceline("nightly", "--quick")  # it has told of the regression already
+    remote.git("update-ref", "refs/heads/gh-pages", "main")
+    fresh = remote.clone("fresh", "--depth=1")
+    assert fresh.export()[:4] == before
+    assert {c["finding"] for c in fresh.json("check", code=1)["changes"]} == old_ids
+
+
+@pytest.mark.parametrize(
+    ("site", "builds"),
+    [
+        (None, 0),
+        ({"build_type": "legacy", "source": {"branch": "main", "path": "/docs"}}, 0),
+        ({"build_type": "workflow", "source": {"branch": "gh-pages", "path": "/"}}, 0),
+        ({"build_type": "legacy", "source": {"branch": "gh-pages", "path": "/"}}, 1),
+    ],
+)
+def test_pages_is_only_asked_to_build_our_branch_where_it_serves_that(
+    repo, remote, github, site, builds
+):
+    github.pages = site
+    load(repo, rows([1], commits=pushed(repo, 1)))
+    repo.paceline("publish", **github.env)
+    assert github.writes == [("POST", "/repos/acme/runtime/pages/builds")] * builds

@@ -1,4 +1,4 @@
-"""A loopback server that follows GitHub's documented REST behaviour for comments and issues."""
+"""A loopback server that follows GitHub's documented REST behaviour for comments, issues and Pages."""
 
 import json
 import re
@@ -14,8 +14,10 @@ class FakeGitHub(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.comments, self.issues, self.pulls, self.writes = [], [], [], []
-        # Answers to give to the next writes, as status and headers.
+        # Answers to give to the next writes, as status and headers. 0 drops the connection.
         self.refusals = []
+        # The repository, and its Pages site if it has one.
+        self.runtime, self.pages, self.builds = {"private": False}, None, []
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.env = {
             "GITHUB_API_URL": self.url,
@@ -40,6 +42,8 @@ class Handler(BaseHTTPRequestHandler):
         if url.path == "/user":
             return self.answer(403, {"message": "Resource not accessible by integration"})
         items = getattr(server, url.path.rpartition("/")[2])
+        if not isinstance(items, list):
+            return self.answer(200, items) if items else self.answer(404, {"message": "Not Found"})
         query = dict(parse_qsl(url.query))
         size, page = min(100, int(query.get("per_page", 30))), int(query.get("page", 1))
         following = f'<{server.url}{url.path}?{urlencode(query | {"page": page + 1})}>; rel="next"'
@@ -47,10 +51,11 @@ class Handler(BaseHTTPRequestHandler):
         return self.answer(200, items[(page - 1) * size : page * size], link)
 
     def do_POST(self):
-        server, body = self.server, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        server, size = self.server, int(self.headers["Content-Length"] or 0)
+        body = json.loads(self.rfile.read(size)) if size else {"body": ""}
         if server.refusals:
             status, headers = server.refusals.pop(0)
-            return self.answer(status, {"message": "refused"}, headers)
+            return status and self.answer(status, {"message": "refused"}, headers)
         if len(body["body"]) > 65_536:
             return self.answer(422, {"message": "Body is too long"})
         server.writes.append((self.command, self.path))

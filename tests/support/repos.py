@@ -136,8 +136,12 @@ class Remote(Repo):
         clone.git("clone", "-q", *options, f"file://{self.path}", ".")
         return clone
 
-    def files(self):
-        return self.git("ls-tree", "-r", "--name-only", "gh-pages").split("\n")
+    def files(self, branch="gh-pages"):
+        return self.git("ls-tree", "-r", "--name-only", branch).split("\n")
+
+    def everything(self):
+        """All that Paceline has ever pushed, as text."""
+        return self.git("log", "-p", "--text", "--all", "--not", "main", "--", ":!assets")
 
     def show(self, name):
         return self.git("show", f"gh-pages:{name}")

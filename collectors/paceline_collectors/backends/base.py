@@ -18,7 +18,8 @@ from . import torch_gpus
 
 
 class UnavailableError(Exception):
-    """The device cannot run this here. The message says what would make it."""
+    """The device cannot run this here. The first line says what would make it, and is
+    published: text from elsewhere goes below it."""
 
 
 @dataclass(frozen=True)

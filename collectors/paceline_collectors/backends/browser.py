@@ -63,7 +63,7 @@ class Browser(Backend):
             )
         except api.Error as error:
             cause = str(error).splitlines()[0]
-            raise UnavailableError(f"needs Chromium: apt install chromium ({cause})") from None
+            raise UnavailableError(f"needs Chromium: apt install chromium\n{cause}") from None
         self.page = self._browser.new_page()
         self.page.on("console", lambda message: self._console.append(message.text))
         self.page.goto(self._server.offer(_PAGE.parent, [_PAGE.name]) + _PAGE.name)

@@ -20,7 +20,15 @@ try:
 except ImportError:  # GitPython looks for the program as it loads
     raise OperationError("Paceline needs git, and it is not on the PATH") from None
 
-_NETWORK = ("fetch", "push", "ls-remote")
+# A checkout fetches the content of LFS files.
+_NETWORK = {"fetch", "push", "ls-remote", "read-tree"}
+# Git has no exit code for these. They are the messages of curl, ssh and its own transport.
+_CONNECTION = re.compile(
+    r"Could not resolve host|Failed to connect|Connection (reset|refused|timed out|closed)"
+    r"|Empty reply|RPC failed|early EOF|Recv failure|returned error: 5\d\d"
+)
+# Seconds before each further try.
+_RECONNECT_PAUSES = (1, 4, 10)
 # A hook sets these for its own repository. They would misdirect GitPython, builds and workloads.
 _LOCATING = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE")
 # Another git holds a ref's lock for milliseconds; these waits add up to about three seconds.
@@ -40,14 +48,19 @@ def _credentials(env: Mapping[str, str]) -> dict[str, str]:
     token, server = env.get("GITHUB_TOKEN"), env.get("GITHUB_SERVER_URL")
     if not token or not server:
         return {}
-    first = int(env.get("GIT_CONFIG_COUNT") or 0)
     basic = base64.b64encode(f"x-access-token:{token}".encode()).decode()
-    settings = {"GIT_CONFIG_COUNT": str(first + 2)}
-    # The empty value drops a header that the checkout left, which would be sent as well.
-    for number, value in enumerate(("", f"AUTHORIZATION: basic {basic}"), first):
-        settings[f"GIT_CONFIG_KEY_{number}"] = f"http.{server}/.extraheader"
-        settings[f"GIT_CONFIG_VALUE_{number}"] = value
-    return settings
+    host = server.partition("://")[2]
+    settings = [
+        # The empty value drops a header that the checkout left, which would be sent as well.
+        *((f"http.{server}/.extraheader", v) for v in ("", f"AUTHORIZATION: basic {basic}")),
+        # A job has no SSH key, but submodules are often named that way.
+        *((f"url.{server}/.insteadOf", v) for v in (f"git@{host}:", f"ssh://git@{host}/")),
+    ]
+    first = int(env.get("GIT_CONFIG_COUNT") or 0)
+    found = {"GIT_CONFIG_COUNT": str(first + len(settings))}
+    for number, (key, value) in enumerate(settings, first):
+        found |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return found
 
 
 class GitError(OperationError):
@@ -63,13 +76,23 @@ class Git:
         self._env = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", **env}
 
     def raw(self, *args: str, stdin: bytes | IO[bytes] = b"") -> bytes:
+        for pause in _RECONNECT_PAUSES if _NETWORK & {*args} else ():
+            try:
+                return self._run(args, stdin)
+            except GitError as error:
+                if not _CONNECTION.search(str(error)):
+                    raise
+                time.sleep(pause)
+        return self._run(args, stdin)
+
+    def _run(self, args: tuple[str, ...], stdin: bytes | IO[bytes]) -> bytes:
         if not self.folder.is_dir():  # GitPython would run it in the current folder
             raise FileNotFoundError(f"{self.folder} is gone")
         commands: Any = git.Git(self.folder)
         running = commands.execute(
             ["git", *args],
             istream=subprocess.PIPE if isinstance(stdin, bytes) else stdin,
-            env=self._env | (_credentials(os.environ) if args[0] in _NETWORK else {}),
+            env=self._env | (_credentials(os.environ) if _NETWORK & {*args} else {}),
             as_process=True,
         )
         output, errors = running.communicate(stdin if isinstance(stdin, bytes) else None)

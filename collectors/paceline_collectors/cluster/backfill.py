@@ -1,5 +1,6 @@
 """Measures a range of commits on a Dask cluster. Dask places the tasks and replaces lost ones."""
 
+import importlib.metadata
 import logging
 import secrets
 import time
@@ -19,7 +20,7 @@ from ..measure.jobs import Job
 from ..measure.ledger import Ledger
 from ..project import Project, Revision
 from ..results import store
-from ..results.branch import Branch
+from ..results.branch import Published
 from ..results.format import Machine, Run, series_name
 from . import shipping, tasks
 
@@ -43,7 +44,7 @@ class _Pool:
 
 
 def measure(
-    project: Project, branch: Branch, revisions: list[Revision], address: str, say: Say
+    project: Project, published: Published, revisions: list[Revision], address: str, say: Say
 ) -> Iterator[Run]:
     """Saves each run as it arrives, and yields it."""
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
@@ -55,8 +56,14 @@ def measure(
     except OSError:
         raise OperationError(f"no Dask scheduler answers at {address}") from None
     with client:
+        try:  # it unpickles every task
+            client.run_on_scheduler(importlib.metadata.version, "paceline")
+        except ImportError:
+            raise OperationError(
+                'the scheduler needs Paceline too: pip install "paceline[cluster]" where it runs'
+            ) from None
         name = f"paceline-{secrets.token_hex(4)}"
-        done = ledger.read(project, branch)
+        done = ledger.read(project, published)
         line = per_commit.line_around(project, revisions[-1].commit)
         commits = [revision.commit for revision in revisions]
         anchors = {commit for one in done.values() for commit in one.newest(line)}

@@ -8,9 +8,10 @@ from statistics import median
 from msgspec.structs import replace
 
 from ..results.format import Case, Invalid, OwnMetric, Pair, Run
+from ..results.public import note_on_failure
 from ..worker.outputs import distance
 from .evidence import Evidence
-from .sides import Both, Side
+from .sides import Both
 from .stopping_rule import Decision
 
 # Less than this is what reordering a sum does.
@@ -25,9 +26,7 @@ def pair_of(evidence: Evidence, run: Run) -> Pair:
     """`run` gains the setups."""
     cases = evidence.sides.map(lambda side: replace(side.case, setup=run.setup_index(side.setup)))
     if evidence.is_broken or evidence.decision is None:
-        ended = [(side, cases[side]) for side in Side if cases[side].status != "ok"]
-        notes = [c.reason if c.status == "skipped" else f"{side}: {c.reason}" for side, c in ended]
-        return Pair(cases.base, cases.head, "failed", note="\n".join(dict.fromkeys(notes)).strip())
+        return Pair(cases.base, cases.head, "failed", note=note_on_failure(*cases))
     pair = _judged(cases, evidence.decision)
     pair.output_difference = _output_difference(evidence)
     pair.metrics = [

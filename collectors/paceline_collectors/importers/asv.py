@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ..results.format import CODE_VERSION, Case, Machine, Param
-from ..results.privacy import without_logins
+from ..results.privacy import without_secrets
 from . import units
 from .common import FormatError, Found, Hints, bearing_out, disguised, filled, moment
 
@@ -152,7 +152,7 @@ def _unit_by_name(name: str) -> str:
 
 def _parameter(text: Any) -> Param:
     """asv stores each value's repr."""
-    text = re.sub(r" at 0x[0-9a-fA-F]+", "", without_logins(str(text)))
+    text = re.sub(r" at 0x[0-9a-fA-F]+", "", without_secrets(str(text)))
     if re.fullmatch(r"-?(0|[1-9]\d{0,17})", text):
         return int(text)
     quoted = re.fullmatch(r"u?'([A-Za-z_][^']*)'", text)

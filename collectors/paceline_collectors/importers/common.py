@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from ..patterns import matches
 from ..results.format import LARGEST, Better, Case, Invalid, Machine, Param
-from ..results.privacy import without_logins
+from ..results.privacy import without_secrets
 from . import units
 
 Stated = TypeVar("Stated", float, float | None)
@@ -97,7 +97,7 @@ def general(rules: tuple[str, ...]) -> str:
 def _meaning(
     hints: Hints, name: str, unit: str, better: Better | None
 ) -> tuple[str, units.Unit, str]:
-    name = without_logins(name.strip())
+    name = without_secrets(name.strip())
     if not name:
         raise FormatError("a benchmark has no name")
     if hints.suite:

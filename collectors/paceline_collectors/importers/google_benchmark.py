@@ -12,7 +12,7 @@ import msgspec
 from dateutil import parser
 
 from ..results.format import Case, Machine
-from ..results.privacy import scrub
+from ..results.public import reason_of
 from .common import FormatError, Found, Hints, disguised, in_a_zone
 
 _AGGREGATE = re.compile(r"(.+)_(mean|median|stddev|cv|BigO|RMS)")
@@ -100,7 +100,7 @@ def _classify(row: _Row, names: set[str]) -> tuple[str, str]:
 def _cases(name: str, rows: list[tuple[_Row, Any]], hints: Hints) -> Iterator[Case]:
     first = rows[0][0]
     good = [(row, raw) for row, raw in rows if not row.error_occurred and not row.skipped]
-    failure = "" if good else scrub(first.error_message or first.skip_message) or "error"
+    failure = "" if good else reason_of(first.error_message or first.skip_message or "error")
     case = hints.case(name, [row.real_time for row, _ in good], first.time_unit, failure=failure)
     if not good and first.skipped:
         case.status = "skipped"

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from ..results.format import Machine, Param
-from ..results.privacy import without_logins
+from ..results.privacy import without_secrets
 from .common import Found, Hints, moment
 
 # A setting enters a series' name where it is not at its usual value, so that a series goes on
@@ -89,7 +89,7 @@ def read(data: Any, hints: Hints) -> Iterator[Found]:
             params["file"] = PureWindowsPath(row.model_filename).name
         for key in [k for k, usual in _USUAL.items() if entry.get(k, usual) != usual] + varied:
             value = entry.get(key)
-            params[key] = value if isinstance(value, int) else without_logins(str(value))
+            params[key] = value if isinstance(value, int) else without_secrets(str(value))
         machine, date = (
             Machine(row.cpu_info.strip(), gpu=row.gpu_info.strip()),
             moment(row.test_time),

@@ -8,6 +8,7 @@ from ..errors import InputError
 from ..patterns import matches
 from ..project import BUILT_INS
 from ..results.format import Case, Setup
+from ..results.privacy import UNAVAILABLE
 from ..worker.protocol import Device, ListCases, Probe
 from ..worker.startup.imports import Imports
 from . import preloading
@@ -31,7 +32,7 @@ def probe(snapshot: Snapshot, targets: Iterable[tuple[str, str]]) -> dict[tuple[
             try:
                 answers[runtime, device] = workers[key].ask(Probe(runtime, device))
             except CaseError as error:
-                answers[runtime, device] = Device(problem=str(error))
+                answers[runtime, device] = Device(problem=f"its driver failed\n{error}")
                 del workers[key]
     return answers
 
@@ -64,7 +65,7 @@ def discover(snapshot: Snapshot) -> list[Job]:
     )
     for job in runnable:
         if problem := probes[job.setup.runtime, job.setup.device].problem:
-            job.case.status, job.case.reason = "skipped", snapshot.scrub(problem)
+            job.case.status, job.case.reason = "skipped", UNAVAILABLE + snapshot.scrub(problem)
     if not project.devices:  # nobody asked for the devices that this machine lacks
         jobs = [job for job in jobs if job.case.status != "skipped"]
     _validate(jobs, project.selection, project.devices)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ..backends import can_adopt
 from ..project import Project
-from ..results.branch import Branch, all_runs
+from ..results.branch import Published, all_runs
 from ..results.format import Case, Machine, Setup, Status, series_name
 from .jobs import Job
 
@@ -43,6 +43,11 @@ class Ledger:
     @property
     def commits(self) -> set[str]:
         return {commit for commit, series in self._commits.items() if series}
+
+    @property
+    def working(self) -> set[str]:
+        """The commits that gave a value."""
+        return {commit for commit in self._commits if "ok" in self.statuses(commit).values()}
 
     def statuses(self, commit: str) -> dict[str, Status]:
         return {name: known.status for name, known in self._commits[commit].items()}
@@ -92,10 +97,10 @@ class Ledger:
         return found
 
 
-def read(project: Project, branch: Branch | None) -> dict[Machine, Ledger]:
+def read(project: Project, published: Published | None) -> dict[Machine, Ledger]:
     """Of each machine's clean runs, the cases that are this shard's."""
     ledgers: dict[Machine, Ledger] = defaultdict(Ledger)
-    for run in all_runs(project.results, branch, {}):
+    for run in all_runs(project.results, published):
         if not run.dirty and run.source == "paceline":
             entries = ((case, run.setup_of(case)) for case in run.cases)
             ledgers[run.machine].record(run.commit, (e for e in entries if project.has(*e)))

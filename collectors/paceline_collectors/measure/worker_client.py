@@ -16,6 +16,7 @@ import msgspec
 from ..builds import variables
 from ..builds.snapshot import Snapshot
 from ..errors import InputError
+from ..results.privacy import UNAVAILABLE
 from ..worker.protocol import (
     Close,
     Finish,
@@ -153,7 +154,9 @@ class Worker:
         is_judged = failure or isinstance(request, Start | Finish)
         if complaint := self.trace.complaint(failure) if is_judged else "":
             kind = _ERRORS[Outcome(outcome)] if complaint == failure else CaseError
-            raise kind(self._snapshot.scrub(complaint))
+            raise kind(
+                (UNAVAILABLE if kind is SkippedError else "") + self._snapshot.scrub(complaint)
+            )
         try:
             reply: Reply = msgspec.convert(value, request.answer.__annotations__["return"])
         except msgspec.ValidationError as error:

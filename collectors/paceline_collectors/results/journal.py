@@ -51,7 +51,7 @@ def _settle(results: Path, path: Path) -> None:
 
 def recover(results: Path) -> None:
     """Save what killed runs had finished. The journals of live runs are locked, and left alone."""
-    for path in results.glob(".pending/*.jsonl"):
+    for path in results.glob(f"{store.SCRATCH}/*.jsonl"):
         # An empty journal may belong to a run that is about to lock it.
         if path.stat().st_size and (held := try_lock(path)):
             with held:
@@ -59,4 +59,4 @@ def recover(results: Path) -> None:
                     _settle(results, path)
                 except (store.UnreadableError, msgspec.DecodeError):
                     # Left where readers name it, so that damage neither hides nor blocks.
-                    path.replace(results / f"damaged-journal-{path.stem}.json")
+                    path.replace(results / f"{store.DAMAGED}{path.stem}.json")

@@ -5,8 +5,11 @@ import os
 import platform
 import re
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
+# These open a first line that is all Paceline's words, or a literal of the workload's source.
+UNAVAILABLE, LEFT_OUT = "unavailable: ", "left out: "
 # Characters: room for an error and a few frames.
 MAX_REASON = 1500
 # Shorter values would also match inside ordinary words.
@@ -19,6 +22,19 @@ _HOME = re.compile(
 )
 _ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]+@(?:[A-Za-z][\w-]*\.)+[A-Za-z]{2,}\b")
 _URL_LOGIN = re.compile(r"(?<=://)[^/\s@]+@")
+_HIDDEN = "<secret>"
+# As whole words: `tokens` and `tokenizer` are parameters like any other.
+_SECRET_WORD = (
+    r"(?<![a-z])(?<![eb]os_)(?<!pad_)(?:token|secret|passw(?:or)?d|credentials?|sig(?:nature)?"
+    r"|(?:api|access|secret|private)[_-]?key|auth(?:orization)?)(?![a-z])"
+)
+_SECRET_KEY = re.compile(rf"{_SECRET_WORD}$|(?-i:_KEY$|SECRET)", re.IGNORECASE)
+_SECRET_TEXT = re.compile(
+    rf"""((?:{_SECRET_WORD}["']?\s*[=:]\s*["']?(?:bearer |basic )?|--{_SECRET_WORD} |bearer ))"""
+    r"""[^\s"'&,;)}]{6,}"""
+    r"|\b(?-i:hf_|gh[opsu]_|github_pat_|glpat-|sk-|xox[bp]-|AKIA)[\w-]{16,}",
+    re.IGNORECASE,
+)
 # Variables that hold plain settings, whose values also occur as ordinary words.
 _PLAIN_VALUE = re.compile(r"[a-z_-]{1,11}|[\d.]+")
 
@@ -32,8 +48,25 @@ def without_logins(text: str) -> str:
     return without_url_logins(_HOME.sub("~", text))
 
 
+def without_secrets(text: str, name: str = "") -> str:
+    """For a parameter's value, or a command. `name` is what it is called."""
+    if _SECRET_KEY.search(name) and len(text) >= _SHORTEST_VALUE:
+        return _HIDDEN
+    for variable, value in _secret_variables():
+        text = text.replace(value, f"${variable}")
+    if Path.home().name:
+        text = text.replace(f"{Path.home()}/", "~/")
+    return without_logins(_SECRET_TEXT.sub(lambda found: (found[1] or "") + _HIDDEN, text))
+
+
+@cache
+def _secret_variables() -> list[tuple[str, str]]:
+    found = [(n, value) for n, value in os.environ.items() if _SECRET_KEY.search(n)]
+    return [(name, value) for name, value in found if len(value) >= _SHORTEST_VALUE]
+
+
 def without_addresses(text: str) -> str:
-    return _ADDRESS.sub("<address>", without_logins(text))
+    return _ADDRESS.sub("<address>", without_secrets(text))
 
 
 def scrub(text: str, *folders: Path) -> str:

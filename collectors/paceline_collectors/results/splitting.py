@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from . import public
 from .format import Case, Count, Run, Sample, Timings
 
 # As Paceline writes them. Where they are written another way they stay in, which only costs time.
@@ -29,6 +30,8 @@ class SplitRun(NamedTuple):
     # Its cases are shared with other runs, and only `numbers` has their numbers.
     run: Run
     numbers: list[Numbers]
+    # Names the run wherever its file lies.
+    id: str = ""
 
 
 class _WithNumbers(Run):
@@ -40,15 +43,20 @@ class _WithDescriptions(msgspec.Struct):
 
 
 class Splitter(dict[bytes, Case]):
-    """Holds each distinct case of the runs that it has read."""
+    """Holds each distinct case of the runs that it has read, without what is not public: format 1
+    allows any text."""
 
     def __missing__(self, description: bytes) -> Case:
-        return self.setdefault(description, msgspec.json.decode(description, type=Case))
+        return self.setdefault(
+            description, public.case_of(msgspec.json.decode(description, type=Case))
+        )
 
     def split(self, data: bytes) -> SplitRun:
         whole = msgspec.json.decode(data, type=_WithNumbers)
         described = msgspec.json.decode(_NUMBERS.sub(b"", data), type=_WithDescriptions).cases
         cases = list(map(self.__getitem__, map(bytes, described)))
         fields = msgspec.structs.asdict(whole)
-        fields["cases"] = cases
-        return SplitRun(Run(**fields), whole.cases)
+        fields["cases"] = []
+        run = public.run_of(Run(**fields)) if whole.paired else Run(**fields)
+        run.cases = cases
+        return SplitRun(run, whole.cases)

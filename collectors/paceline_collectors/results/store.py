@@ -12,6 +12,7 @@ from pathlib import Path
 import msgspec
 
 from ..system.files import write_whole
+from . import public
 from .format import FORMAT, Machine, Run
 from .splitting import SplitRun, Splitter
 
@@ -19,6 +20,10 @@ from .splitting import SplitRun, Splitter
 MAX_BYTES = 64 * 2**20
 TOO_LARGE = f"not a file of at most {MAX_BYTES >> 20} MiB"
 _CHECKSUM = re.compile(r"\.([0-9a-f]{16})\.json$")
+_ID = re.compile(r"\.([0-9a-f]{16})(\.[0-9a-f]{16})?\.json$")
+# Starts the name of a journal that could not be saved.
+DAMAGED = "damaged-journal-"
+SCRATCH = ".pending"
 _decoder = msgspec.json.Decoder(Run)
 
 
@@ -55,7 +60,7 @@ def encode(run: Run) -> tuple[str, bytes]:
 
 
 def save(folder: Path, run: Run) -> None:
-    name, data = encode(run)
+    name, data = encode(public.run_of(run))
     write_whole(folder / name, data, via=scratch(folder))
 
 
@@ -101,11 +106,25 @@ def verified(name: str, data: bytes, splitter: Splitter | None = None) -> SplitR
     # A formatter may indent the file; that is no edit.
     if named and _checksum(data) != named[1] != _checksum(msgspec.json.format(data, indent=-1)):
         raise UnreadableError("edited since it was written; restore it from git, or delete it")
-    return found
+    return found._replace(id=id_of(name) or _checksum(data))
+
+
+def id_of(name: str) -> str:
+    """The checksum that a run was first stored under; empty for any other file."""
+    return found[1] if (found := _ID.search(name)) else ""
 
 
 def is_ours(name: str) -> bool:
-    return bool(_CHECKSUM.search(name))
+    return bool(id_of(name)) or name.startswith(DAMAGED)
+
+
+def publishable(name: str, data: bytes) -> tuple[str, bytes]:
+    """A file without the private text that format 1 allows. It keeps its id."""
+    found = verified(name, data)
+    if (run := public.run_of(found.run)) == found.run and id_of(name):
+        return name, data
+    name, data = encode(run)
+    return _CHECKSUM.sub(rf".{found.id}\g<0>", name), data
 
 
 def holds(folder: Path, name: str, data: bytes) -> bool:
@@ -114,9 +133,9 @@ def holds(folder: Path, name: str, data: bytes) -> bool:
 
 def scratch(folder: Path) -> Path:
     """For work in progress: on the same disk as the results, and unseen by git and readers."""
-    if not (folder / ".pending/.gitignore").exists():
-        write_whole(folder / ".pending/.gitignore", b"*\n")
-    return folder / ".pending"
+    if not (folder / SCRATCH / ".gitignore").exists():
+        write_whole(folder / SCRATCH / ".gitignore", b"*\n")
+    return folder / SCRATCH
 
 
 def runs_of(folder: Path, commit: str) -> Iterator[Run]:
@@ -130,7 +149,7 @@ def _names(folder: Path) -> list[str]:
     """Plain strings: making a `Path` takes longer than reading a small file."""
     found: list[str] = []
     for parent, folders, files in os.walk(folder):
-        if "machine.json" in files or "benchmarks.json" in files:  # asv uses `results/` too
+        if "machine.json" in files or "benchmarks.json" in files:  # asv's are many, and not ours
             files = list(filter(is_ours, files))
         folders[:] = [name for name in folders if not name.startswith(".")]
         found += [f"{parent}/{name}" for name in files if name.endswith(".json")]
@@ -151,7 +170,7 @@ def stamped(
     known: Container[str],
     splitter: Splitter | None = None,
 ) -> Iterator[tuple[str, SplitRun | None]]:
-    """Each readable file's stamp, and its run unless that stamp is `known`. The other files go into
+    """Each readable file's stamp, and its run unless that stamp is `known`. Damaged files go into
     `unreadable`, with the cause."""
     for path in _names(folder):
         name = os.fsencode(path.removeprefix(f"{folder}/")).decode(errors="replace")
@@ -160,4 +179,5 @@ def stamped(
             stamp = f"{name} {status.st_size} {status.st_ctime_ns}"
             yield stamp, None if stamp in known else _read(path, status, splitter)
         except (UnreadableError, OSError) as error:
-            unreadable[name] = str(error.strerror if isinstance(error, OSError) else error)
+            if is_ours(name):  # the project may keep files of its own here
+                unreadable[name] = str(error.strerror if isinstance(error, OSError) else error)

@@ -11,6 +11,7 @@ from typing import Any
 from .. import backends
 from ..api import Workload
 from ..errors import InputError
+from ..results.privacy import without_secrets
 from .loading import InapplicableError
 from .protocol import Address, Declared, Label, Settings
 
@@ -31,8 +32,8 @@ def arguments_of(workload: Workload) -> set[str]:
     return set(inspect.signature(workload.set_up).parameters)
 
 
-def label(value: Any) -> Label:
-    """A parameter's value as it is stored: the same in every process, and with no home path."""
+def label(value: Any, name: str = "") -> Label:
+    """A parameter's value as it is stored: alike in every process, with no secret or home path."""
     if (
         value is None
         or isinstance(value, int)
@@ -42,7 +43,7 @@ def label(value: Any) -> Label:
     if isinstance(value, tuple | list):
         return "x".join(str(label(part)) for part in value)
     text = re.sub(r" at 0x[0-9a-f]+", "", str(getattr(value, "__name__", value)))
-    return Path(text).name if text.startswith(("/", "~/")) else text
+    return without_secrets(Path(text).name if text.startswith(("/", "~/")) else text, name)
 
 
 def combinations(workload: Workload, device: str, settings: Settings) -> list[dict[str, Any]]:
@@ -104,7 +105,7 @@ def describe(
 
 
 def _labels(params: dict[str, Any]) -> dict[str, Label]:
-    return {key: label(value) for key, value in params.items()}
+    return {key: label(value, key) for key, value in params.items()}
 
 
 def _work(workload: Workload, params: dict[str, Any]) -> float | None:

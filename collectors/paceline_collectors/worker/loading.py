@@ -28,6 +28,10 @@ class InapplicableError(Exception):
     """The commit has nothing for this case to measure."""
 
 
+class LoadError(Exception):
+    """A workload's file did not import. The cause says why."""
+
+
 def is_skip(error: BaseException) -> bool:
     return hasattr(type(error), "paceline_skip")
 
@@ -43,7 +47,12 @@ class Loader:
 
     def workloads(self, source: str) -> list[Workload]:
         if source not in self._loaded:
-            module = self._file(source) if source in self._settings.files else _built_in(source)
+            try:
+                module = self._file(source) if source in self._settings.files else _built_in(source)
+            except (Exception, SystemExit) as error:
+                if isinstance(error, InputError) or is_skip(error):
+                    raise
+                raise LoadError from error
             functions = [value for value in vars(module).values() if inspect.isfunction(value)]
             found = {id(w): w for f in functions if (w := vars(f).get("paceline_workload"))}
             if not found and not self._lacks:

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from ..backends import UnavailableError
 from ..errors import InputError
+from ..results.privacy import LEFT_OUT
 from . import protocol
-from .loading import InapplicableError, is_skip
+from .loading import InapplicableError, LoadError, is_skip
 from .protocol import Outcome, Request, Settings
 from .session import Session
 from .startup import parent, wire
@@ -47,13 +48,23 @@ def _reply(request: Request[object], session: Session) -> tuple[Outcome, object]
     except UnavailableError as error:
         return Outcome.UNAVAILABLE, str(error)
     except InapplicableError as error:
-        return Outcome.INAPPLICABLE, str(error)
-    except (Exception, SystemExit) as error:
-        return (
-            (Outcome.INAPPLICABLE, str(error))
-            if is_skip(error)
-            else (Outcome.FAILED, _explain(error))
+        return Outcome.INAPPLICABLE, _skip_reason(error.__cause__) if error.__cause__ else str(
+            error
         )
+    except LoadError as error:
+        return Outcome.FAILED, f"import failed: {_explain(error.__cause__ or error)}"
+    except (Exception, SystemExit) as error:
+        if is_skip(error):
+            return Outcome.INAPPLICABLE, _skip_reason(error)
+        return Outcome.FAILED, _explain(error)
+
+
+def _skip_reason(error: BaseException) -> str:
+    """Only words that stand in the source can be published."""
+    frames = (frame for frame, _ in traceback.walk_tb(error.__traceback__))
+    if any(str(error) in frame.f_code.co_consts for frame in frames):
+        return f"{LEFT_OUT}{error}"
+    return f"the workload skipped it: {error}".rstrip(": ")
 
 
 def _enter(settings: Settings, inheritance: Inheritance) -> None:

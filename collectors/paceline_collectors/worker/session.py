@@ -153,7 +153,7 @@ class Session:
                 if inspect.iscoroutine(step):
                     step = completer.awaited(step)
         except NotImplementedError as error:
-            raise InapplicableError(str(error) or "set-up raised NotImplementedError") from None
+            raise InapplicableError from error
         if not callable(step):
             raise TypeError(
                 f"{address.name} must return the step to time, not {type(step).__name__}"

@@ -15,8 +15,11 @@ from ..quantities import movement, percent, quantity, relative
 
 Kind = Literal["regression", "improvement"]
 What = Literal["step", "drift", "failure", "wrong output"]
-State = Literal["open", "recovered", "accepted", "cleared"]
-WORKLOAD_CODE = "workload code"
+State = Literal["open", "recovered", "accepted", "cleared", "ended"]
+WORKLOAD_CODE, SERIES = "workload code", "series"
+
+# With this share of a change left, the rest is noise.
+_MOST = 0.8
 
 
 @dataclass(eq=False)
@@ -42,7 +45,14 @@ class Change:
     # Why it fails.
     reason: str = ""
     accepted_because: str = ""
+    # The name of the file that says so.
+    acceptance: str = ""
     pair: Pair | None = None
+    # The column that `previous_row` is of, if this series took over from another.
+    predecessor: int | None = None
+    # The series' newest level, and the share of `before` that is left of the change there.
+    now: float | None = None
+    left: float | None = None
 
     @property
     def series(self) -> Series:
@@ -76,6 +86,10 @@ class Change:
         if self.previous_row is None:
             return {}
         track, column = self.track, self.column
+        if self.predecessor is not None:
+            return {SERIES: (track.series[self.predecessor].name, self.name)}
+        if not track.is_tried[self.previous_row, column]:
+            return {}
         rows = self.doubt or (self.previous_row, self.row)
         old, new = (track.setup(row, column) for row in rows)
         moved = old.differences(new)
@@ -137,6 +151,15 @@ class Change:
         if self.is_broken:
             return self.reason.partition("\n")[0]
         return f"{quantity(self.before, self.unit)} → {quantity(self.after, self.unit)}"
+
+    @property
+    def remainder(self) -> str:
+        """How things stand at the newest measurement, for a regression that still holds there."""
+        if self.now is None or not self.is_open:
+            return ""
+        is_less = self.left is not None and self.share and abs(self.left / self.share) < _MOST
+        left = f", {percent(self.left, signed=False)} left" if is_less else ""
+        return f"now {quantity(self.now, self.unit)}{left}"
 
     @property
     def bounds(self) -> str:

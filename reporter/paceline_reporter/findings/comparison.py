@@ -157,8 +157,8 @@ def with_acceptances(run: Run, acceptances: Iterable[Acceptance]) -> Run:
         result = Result(run.series_of(pair.head), pair, pair)
         # By the interval's near end: noise must not reopen what was accepted.
         near = min(pair_interval(pair) or [result.share or 0], key=abs)
-        size = None if result.is_wrong else near
-        reason = next((a.reason for a in newest_first if a.covers(result.series, size)), "")
+        size, better = None if result.is_wrong else near, pair.head.direction()
+        reason = next((a.reason for a in newest_first if a.covers(result.series, better, size)), "")
         accepted = reason if reason and pair.verdict == "regression" else pair.accepted
         return replace(pair, accepted=accepted, metrics=list(map(noted, pair.metrics)))
 

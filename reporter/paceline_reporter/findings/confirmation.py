@@ -2,25 +2,23 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
+from statistics import median
 
 from paceline_collectors.results.format import Pair, Run
-from paceline_collectors.thresholds import Threshold
 
-from ..history.commits import Commit, Place
+from ..history.commits import Commit
 from ..history.ordering import History
-from ..history.readings import Series
 from ..history.track import Track
-from .changes import WORKLOAD_CODE, Change
+from .changes import SERIES, WORKLOAD_CODE, Change
+from .detected import LEFT
 from .pair_values import pair_interval, pair_values
 
-# A step of this size stands clear of the noise of a single point.
-_LARGE = 0.08
+# A step of this size stands clear of the noise of a single point; a smaller one takes several.
+_LARGE, _SEVERAL = 0.08, 5
 # A pair bears a step out if it shows this much of it: 2% says nothing for a step of 20%.
 _BEARS_OUT = 0.4
-# A step is undone once no more than this share of it is left.
-_LEFT = 1 / 3
 
 
 @dataclass
@@ -51,9 +49,7 @@ def _evidence(history: History) -> dict[str, list[DecidedPair]]:
     return found
 
 
-def confirm(
-    changes: list[Change], history: History, thresholds: Mapping[Series, Threshold]
-) -> list[Change]:
+def confirm(changes: list[Change], history: History) -> list[Change]:
     evidence = _evidence(history)
     timed = [change for change in changes if not change.is_broken]
     for change in timed:
@@ -62,14 +58,25 @@ def confirm(
                 e for e in evidence[change.series.name] if e.run.machine == change.series.machine
             ]
             _weigh(change, change.span, same_machine)
-    return changes + list(_seen_only_in_pairs(timed, history, evidence, thresholds))
+    paired = list(_seen_only_in_pairs(timed, history, evidence))
+    # A pair's word stands in for the history's unconfirmed guess at the same step.
+    guesses = {c for p in paired for c in timed if c.status == "unconfirmed" and _overlap(c, p)}
+    return [change for change in changes if change not in guesses] + paired
+
+
+def _overlap(one: Change, other: Change) -> bool:
+    if one.series is not other.series or one.kind != other.kind or not one.span or not other.span:
+        return False
+    return one.span[0] < other.span[1] and other.span[0] < one.span[1]
 
 
 def _weigh(change: Change, span: tuple[int, int], evidence: list[DecidedPair]) -> None:
     first, last = span
     for item in evidence:
         base, head = item.span
-        is_whole = (base, head) == span or (not change.confirmed and base == first and head >= last)
+        # Once the step's own commits are cleared, a wider pair shows another step.
+        is_wider = change.status == "unconfirmed" and base == first and head >= last
+        is_whole = (base, head) == span or is_wider
         is_inside = first <= base < head <= last
         explains = (
             item.pair.verdict == change.kind and _size(item.pair) >= change.severity * _BEARS_OUT
@@ -88,7 +95,9 @@ def _repeats_circumstances(item: DecidedPair, change: Change) -> bool:
     """A pair with the new version of a package on both sides says nothing about the upgrade."""
     old, new = (item.run.setup_of(side) for side in (item.pair.base, item.pair.head))
     moved = old.differences(new)
-    return all(moved.get(n) == v for n, v in change.environment.items() if n != WORKLOAD_CODE)
+    return all(
+        moved.get(n) == v for n, v in change.environment.items() if n not in (WORKLOAD_CODE, SERIES)
+    )
 
 
 def _richer(new: Pair, old: Pair | None) -> Pair:
@@ -100,63 +109,60 @@ def _size(pair: Pair) -> float:
 
 
 def _seen_only_in_pairs(
-    changes: list[Change],
-    history: History,
-    evidence: dict[str, list[DecidedPair]],
-    thresholds: Mapping[Series, Threshold],
+    changes: list[Change], history: History, evidence: dict[str, list[DecidedPair]]
 ) -> Iterator[Change]:
     """Regressions between two measured commits, in a series too short or noisy to show them."""
     known = defaultdict(list)
     for change in changes:
-        if change.kind == "regression" and change.span:
+        if change.kind == "regression" and change.confirmed and change.span:
             known[change.series].append(change.span)
     for track in history.tracks:
         for column, series in enumerate(track.series):
             items = [e for e in evidence.get(series.name, []) if e.run.machine == series.machine]
             for item in sorted(items, key=lambda item: item.span[1] - item.span[0]):
                 base, head = item.span
-                rows = track.row_of(item.base.id), track.row_of(item.head.id)
-                is_news = not any(first < head and base < last for first, last in known[series])
-                worth_it = (
-                    _size(item.pair) >= math.log1p(thresholds[series].share)
-                    and not item.pair.is_echo
-                )
-                if item.pair.verdict != "regression" or not is_news or not worth_it:
+                first, last = track.row_of(item.base.id), track.row_of(item.head.id)
+                is_news = not any(start < head and base < end for start, end in known[series])
+                if item.pair.verdict != "regression" or item.pair.is_echo or not is_news:
                     continue
-                if rows[0] is None or rows[1] is None or item.head.place != Place.LINE:
+                if first is None or last is None or not len(track.rows(column)):
                     continue
                 known[series].append(item.span)
-                later = [e.pair for e in evidence[series.name] if e.span[0] >= head]
-                undone = any(
-                    p.verdict == "improvement" and _size(p) > _size(item.pair) * (1 - _LEFT)
-                    for p in later
-                )
-                undone = undone or _is_back(track, column, rows[0], rows[1], _size(item.pair))
                 yield Change(
                     track,
                     column,
-                    rows[0],
-                    rows[1],
+                    first,
+                    last,
                     "regression",
                     "step",
                     *pair_values(item.pair),
                     confirmed=True,
                     interval=pair_interval(item.pair),
-                    state="recovered" if undone else "open",
+                    state="recovered" if _is_undone(track, column, item, items) else "open",
                     pair=item.pair,
                 )
 
 
-def _is_back(track: Track, column: int, base: int, head: int, size: float) -> bool:
-    """Whether later points have returned to the base's value, as after a quick revert, which the
-    history alone takes for a spike. One point is enough for a large step, two for a small one."""
-    rows, values = (
-        track.rows(column),
+def _is_undone(track: Track, column: int, item: DecidedPair, items: list[DecidedPair]) -> bool:
+    """By a later pair, or by later points, as after a quick revert that the history takes for a
+    spike. Those must be the last before the next regression: one that is not may be noise."""
+    size, later = _size(item.pair), [each for each in items if each.span[0] >= item.span[1]]
+    if any(e.pair.verdict == "improvement" and _size(e.pair) > size * (1 - LEFT) for e in later):
+        return True
+    base, head = (track.row_of(commit.id) or 0 for commit in (item.base, item.head))
+    ends = [track.row_at(e.base) or 0 for e in later if e.pair.verdict == "regression"]
+    values, rows = (
         track.value[: track.on_line, column] * track.factors[:, column],
+        track.rows(column),
     )
-    start, later = values[base], values[rows[rows > head]]
-    limit = math.exp(size * _LEFT)
-    back = (
-        later < start * limit if track.series[column].better == "lower" else later > start / limit
-    )
-    return bool(back.any() if size > _LARGE else (back[1:] & back[:-1]).any())
+    sign = 1 if track.series[column].better == "lower" else -1
+    # Any one of these may be from a noisy night.
+    before = (item.pair.base.value() or math.nan) * track.factors[head, column]
+    starts = [v for v in (values[base], values[head] / math.exp(sign * size), before) if v > 0]
+    needed = 1 if size > _LARGE else _SEVERAL
+    for end in [*ends, track.on_line] if starts else ():
+        newest = values[rows[(rows > head) & (rows <= end)]][-needed:]
+        limit = median(starts) * math.exp(sign * size * LEFT)
+        if len(newest) >= min(2, needed) and sign * (median(newest) - limit) < 0:
+            return True
+    return False

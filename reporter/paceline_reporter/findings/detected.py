@@ -30,7 +30,7 @@ _RECENT = 10
 # A machine's first runs may start slowly, from cold caches. Leaving those behind is no speed-up.
 _START_UP, _COLD_POINTS = (OwnMetric.SET_UP, OwnMetric.FIRST_CALL), 2
 # A step has been undone once no more than this share of it is left.
-_LEFT = 1 / 3
+LEFT = 1 / 3
 
 Detector = Callable[[Array, Array, Array, Array], steps.Detection]
 
@@ -137,7 +137,7 @@ class _Group:
                 continue
             row_of = self._rows[step.series].item
             shares = sorted(share for b in bounds if (share := relative(before, b)) is not None)
-            is_back = step.size - step.undone <= min(step.size * _LEFT, self._least[step.series])
+            is_back = step.size - step.undone <= min(step.size * LEFT, self._least[step.series])
             yield Change(
                 self._track,
                 self._columns[step.series],

@@ -1,9 +1,7 @@
 """Groups changes into findings: one per kind and range of commits."""
 
-import hashlib
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cached_property
 
 from paceline_collectors.results.format import OwnMetric
 
@@ -13,7 +11,7 @@ from .changes import WORKLOAD_CODE, Change
 
 # As many as fit a headline.
 _CAUSES_NAMED = 3
-_STATUS_ORDER = ("open", "unconfirmed", "accepted", "recovered", "confirmed", "cleared")
+_STATUS_ORDER = ("open", "unconfirmed", "accepted", "ended", "recovered", "confirmed", "cleared")
 
 
 def _rank(change: Change) -> tuple[bool, int, bool, float]:
@@ -36,15 +34,19 @@ class Finding:
     suspects: list[Commit]
     # The last commit known to be free of it.
     good: Commit | None
+    # From `identity`. The others are ids that it has had on other machines.
+    id: str = ""
+    aliases: tuple[str, ...] = ()
 
     @property
     def worst(self) -> Change:
         return self.changes[0]
 
-    @cached_property
-    def id(self) -> str:
-        ends = self.good and self.good.id, self.suspects[-1].id, self.worst.kind
-        return hashlib.sha256(repr(ends).encode()).hexdigest()[:8]
+    @property
+    def culprit(self) -> Commit | None:
+        """Where git does not know the commits, others may lie between the measured ones."""
+        is_single = len(self.suspects) == 1 and self.good and self.good.position is not None
+        return self.suspects[0] if is_single and not self.other_causes else None
 
     @property
     def page(self) -> str:
@@ -67,15 +69,17 @@ class Finding:
         last = self.suspects[-1]
         if self.other_causes:
             return f"came with {self.other_causes}; first measured at {last.short}"
-        if len(self.suspects) == 1 or not self.good:
+        if self.culprit or not self.good:
             return f"{last.short} {last.subject}".rstrip()
+        if self.good.position is None:
+            return f"after {self.good.short}, up to {last.short}"
         return f"{self.good.short}..{last.short}, {len(self.suspects):,} commits"
 
     def answers_to(self, target: str) -> bool:
         by_commit = any(
             c.id == target or (len(target) > 3 and c.id.startswith(target)) for c in self.suspects
         )
-        return target == self.id or by_commit
+        return target in (self.id, *self.aliases) or by_commit
 
     @property
     def environment(self) -> dict[str, tuple[str, str]]:

@@ -14,12 +14,14 @@ from ..detection.scales import SMALLEST
 from ..history.ordering import History
 from ..history.readings import Series
 from ..quantities import counted, percent
-from .acceptance import Acceptance, accept
+from . import endings, standing, successors
+from .acceptance import Filed, accept
 from .breakage import breakages
-from .changes import WORKLOAD_CODE, Change
+from .changes import SERIES, WORKLOAD_CODE, Change, State
 from .confirmation import confirm
 from .detected import Detector, Fitted, detect
 from .grouping import Finding, grouped
+from .identity import Record, identify
 
 # A message names this many; more would push its first line off the screen.
 _LISTED, _DOUBTS_NAMED = 20, 10
@@ -32,6 +34,9 @@ class Findings:
     fits: dict[Series, Fitted]
     # The least change worth a flag.
     thresholds: dict[Series, Threshold]
+    ended: set[Series]
+    # By id.
+    records: dict[str, Record]
 
     @cached_property
     def changes(self) -> list[Change]:
@@ -40,9 +45,19 @@ class Findings:
     def regressions(self, status: str) -> list[Finding]:
         return [f for f in self.items if (f.worst.kind, f.worst.status) == ("regression", status)]
 
-    def pick(self, targets: tuple[str, ...]) -> list[tuple[Finding, list[Change]]]:
-        """Open regressions by finding, commit or series; with no target, the only one there is."""
-        pressing = [(f, [c for c in f.changes if c.is_open]) for f in self.items if f.worst.is_open]
+    def pick(
+        self, targets: tuple[str, ...], state: State = "open"
+    ) -> list[tuple[Finding, list[Change]]]:
+        """Regressions by finding, commit or series; with no target, the only one there is."""
+        pressing = [
+            (finding, changes)
+            for finding in self.items
+            if (
+                changes := [
+                    c for c in finding.changes if (c.kind, c.state) == ("regression", state)
+                ]
+            )
+        ]
         listing = "".join(f"\n  {f.id}  {f.blame}" for f, _ in pressing[:_LISTED])
         if not pressing:
             raise InputError("there is no open regression")
@@ -80,7 +95,7 @@ class Findings:
             if c.is_open
             and not c.confirmed
             and c.previous
-            and WORKLOAD_CODE in c.other_causes
+            and {WORKLOAD_CODE, SERIES} & c.other_causes.keys()
             and not c.is_broken
         ][:_DOUBTS_NAMED]
         failing = [c for c in self.changes if c.what == "failure" and c.status == "unconfirmed"]
@@ -95,8 +110,15 @@ class Findings:
         return {
             series: fit
             for series, fit in self.fits.items()
-            if fit.is_too_noisy and fit.is_current and series.case.metric not in tuple(OwnMetric)
+            if fit.is_too_noisy and fit.is_current and series not in self.ended
+            if series.case.metric not in tuple(OwnMetric)
         }
+
+    @cached_property
+    def stops(self) -> list[endings.Stop]:
+        """The series that have stopped lately."""
+        found = (stop for track in self.history.tracks for stop in endings.stops(track))
+        return [stop for stop in found if stop.series not in self.ended]
 
     @property
     def blind_spot(self) -> str:
@@ -136,6 +158,10 @@ class Findings:
                 {"series": series.name, "machine": series.machine_name, "visible": fit.visible}
                 for series, fit in self.too_noisy.items()
             ],
+            "stopped": [
+                {"series": s.series.name, "machine": s.series.machine_name, "last": s.last.id}
+                for s in self.stops
+            ],
             "unreadable": self.history.unreadable,
         }
 
@@ -150,6 +176,8 @@ def _change_json(change: Change, finding: Finding) -> dict[str, Any]:
         "previous": change.previous and change.previous.id,
         "before": change.before,
         "after": change.after,
+        "now": change.now,
+        "left": change.left,
         "unit": change.unit,
         "confirmed": change.confirmed,
         "open": change.is_open,
@@ -162,38 +190,39 @@ def _change_json(change: Change, finding: Finding) -> dict[str, Any]:
         "environment": change.environment,
         "finding": finding.id,
         "candidates": len(finding.suspects),
-        "culprit": finding.suspects[0].id
-        if len(finding.suspects) == 1 and not change.other_causes
-        else None,
+        "culprit": finding.culprit.id if finding.culprit and not change.other_causes else None,
     }
 
 
 def judge(
     history: History,
     configured: Thresholds | None = None,
-    acceptances: Iterable[tuple[Acceptance, str]] = (),
+    acceptances: Iterable[Filed] = (),
     detector: Detector = steps.detect,
+    records: Iterable[Record] = (),
 ) -> Findings:
-    """Each acceptance comes with the commit that brought it."""
     thresholds = {
         series: (configured or Thresholds()).of(series.case, series.setup, SMALLEST)
         for track in history.tracks
         for series in track.series
     }
-    changes, fits = list[Change](), dict[Series, Fitted]()
+    now = max((seen.timestamp() for seen in history.last_seen.values()), default=0)
+    changes, fits, ended = list[Change](), dict[Series, Fitted](), set[Series]()
     for track in history.tracks:
         found, fitted = detect(track, thresholds, detector)
-        changes += [*found, *breakages(track)]
+        changes += [*found, *breakages(track), *successors.jumps(track, fitted, thresholds)]
         fits |= fitted
+        ended |= endings.ended(track, now)
     for change in changes:
         if not change.is_broken and change.environment.keys() == {WORKLOAD_CODE}:
             change.confirmed = False  # it may be the edit alone; a paired run can tell
-    changes = confirm(changes, history, thresholds)
+    changes = confirm(changes, history)
+    standing.settle(changes, fits, thresholds, ended)
     for change in changes:
         if change.is_open and CODE_VERSION in change.environment:
             change.state, change.accepted_because = "accepted", "the benchmark's own code changed"
     line = {commit.id: commit for commit in history.log.line}
-    for acceptance, arrival in acceptances:
-        anchor = line.get(acceptance.before or acceptance.commit)
-        accept(acceptance, anchor or (None if acceptance.before else line.get(arrival)), changes)
-    return Findings(history, grouped(changes, history), fits, thresholds)
+    for filed in acceptances:
+        accept(filed, line, changes)
+    items = grouped(changes, history)
+    return Findings(history, items, fits, thresholds, ended, identify(items, history, [*records]))

@@ -14,6 +14,7 @@ from .commits import Commit, GitLog, Place
 from .edits import Superseded
 from .readings import NO_REMARK, Readings, Series
 from .track import Track
+from .withdrawal import Withdrawal
 
 
 @dataclass
@@ -26,6 +27,7 @@ class History:
     unreadable: dict[str, str] = field(default_factory=dict)
     # Commits that a shallow clone cannot place.
     unplaced: int = 0
+    withdrawals: list[Withdrawal] = field(default_factory=list)
 
     @property
     def apart(self) -> list[Commit]:
@@ -44,12 +46,13 @@ def build(table: Readings, locate: Callable[[set[str]], GitLog]) -> History:
     remarked = table.columns["remarked"]
     sightings = (table.columns["run"], table.columns["series"]), (remarked[:, 0], remarked[:, 1])
     # A series that git knows nothing of is ordered by date.
-    by_git = np.zeros(len(table.series), bool)
+    by_git, is_seen = np.zeros((2, len(table.series)), bool)
     for run, series in sightings:
-        by_git[series[known[run]]] = True
+        by_git[series[known[run]]] = is_seen[series] = True
     groups = defaultdict(list)
     for index, entry in sorted(enumerate(table.series), key=lambda item: _sorting(item[1])):
-        groups[entry.machine_name, bool(by_git[index])].append(index)
+        if is_seen[index]:  # else all of it was withdrawn
+            groups[entry.machine_name, bool(by_git[index])].append(index)
     ages = [(run.moment, run.commit) for run in table.runs]
     age = np.argsort(sorted(range(len(ages)), key=ages.__getitem__))
     tracks, last_seen = [], dict[str, datetime]()
@@ -175,6 +178,8 @@ def _track(table: Readings, members: list[int], age: Array, log: GitLog | None) 
     values, has_spread = matrix(value), bool((low < high).any())
     counts = matrix(count.astype(np.int32), 0)
 
+    moments, last_tried = np.array([r.moment.timestamp() for r in table.runs]), np.zeros(shape[1])
+    np.maximum.at(last_tried, cell % shape[1], moments[data["run"][order]])
     setups = matrix(data["setup"][order[first + count - 1]], -1)
     remarks = np.full(shape, NO_REMARK, np.int32)
     run, series, setup, remark = remarked[np.argsort(age[remarked[:, 0]], kind="stable")].T
@@ -186,6 +191,8 @@ def _track(table: Readings, members: list[int], age: Array, log: GitLog | None) 
     counted = has_run[remark] | ~has_value  # a success outweighs a failed try
     remarks[rows[counted], columns[counted]] = remark[counted]
     setups[rows[~has_value], columns[~has_value]] = setup[~has_value]
+    has_failed = np.array([case.status == "failed" for case in table.remarks], bool)[remark]
+    np.maximum.at(last_tried, columns[has_failed], moments[run[has_failed]])
     return Track(
         machine=table.series[members[0]].machine_name,
         by_git=log is not None,
@@ -196,6 +203,7 @@ def _track(table: Readings, members: list[int], age: Array, log: GitLog | None) 
         low=matrix(low) if has_spread else values,
         high=matrix(high) if has_spread else values,
         last_seen=max(table.runs[number].moment for number in numbers),
+        last_tried=last_tried,
         superseded=superseded,
         _source=table,
         _remarks=_narrow(remarks),

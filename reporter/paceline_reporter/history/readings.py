@@ -78,6 +78,9 @@ class Readings:
     # Without their cases and setups.
     runs: list[Run] = field(default_factory=list)
     paired: list[Run] = field(default_factory=list)
+    # Of `runs`, and of `paired`.
+    run_ids: list[str] = field(default_factory=list)
+    paired_ids: list[str] = field(default_factory=list)
     # The distinct setups of all runs.
     setups: list[Setup] = field(default_factory=list)
     # The distinct ways in which cases did not run, or carried a check or notes.
@@ -96,7 +99,8 @@ class Readings:
 def read(runs: Iterable[SplitRun], earlier: Readings) -> Readings:
     """Adds the runs to `earlier`. They must all come from one splitter."""
     reader = _Reader(earlier)
-    for run, numbers in runs:
+    for run, numbers, run_id in runs:
+        (earlier.paired_ids if run.paired else earlier.run_ids).append(run_id)
         reader.add(run, numbers)
     return reader.finish()
 

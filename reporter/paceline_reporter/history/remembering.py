@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from paceline_collectors.results import format as result_format
-from paceline_collectors.results import splitting
+from paceline_collectors.results import public, splitting
 from paceline_collectors.results.format import Case, Machine, Run, Setup
 from paceline_collectors.results.splitting import SplitRun, Splitter
 
@@ -27,6 +27,8 @@ class _Objects(msgspec.Struct):
     series: list[tuple[Case, Setup, Machine, str]]
     runs: list[Run]
     paired: list[Run]
+    run_ids: list[str]
+    paired_ids: list[str]
     setups: list[Setup]
     remarks: list[Case]
 
@@ -34,7 +36,7 @@ class _Objects(msgspec.Struct):
 def read(source: Source, folder: Path) -> Readings:
     """`folder` is only a cache: whatever goes wrong with it costs time, and nothing else."""
     path = folder / fingerprint(
-        __file__, readings.__file__, result_format.__file__, splitting.__file__
+        __file__, readings.__file__, result_format.__file__, splitting.__file__, public.__file__
     )
     known, earlier = _load(path)
     stamps, table = _extended(source, known, earlier)
@@ -67,13 +69,15 @@ def _load(path: Path) -> tuple[set[str], Readings]:
         return set(), Readings()
     series = [Series.of(*each) for each in found.series]
     return found.stamps, Readings(
-        series, found.runs, found.paired, found.setups, found.remarks, columns
+        series,
+        *msgspec.structs.astuple(found)[2:],
+        columns=columns,  # type: ignore[misc]
     )
 
 
 def _save(path: Path, stamps: set[str], table: Readings) -> None:
     series = [(each.case, each.setup, each.machine, each.source) for each in table.series]
-    objects = _Objects(stamps, series, table.runs, table.paired, table.setups, table.remarks)
+    objects = _Objects(stamps, series, *(getattr(table, n) for n in _Objects.__struct_fields__[2:]))
     value = table.columns["value"]
     arrays = {name: column for name, column in table.columns.items() if column is not value}
     arrays |= {"value": value, _OBJECTS: np.frombuffer(msgspec.json.encode(objects), np.uint8)}

@@ -50,6 +50,8 @@ class Track:
     low: Array
     high: Array
     last_seen: datetime
+    # Per series: when it last gave a value or failed, in seconds since 1970.
+    last_tried: Array
     # By column.
     superseded: dict[int, list[Superseded]]
     _source: Readings
@@ -85,6 +87,12 @@ class Track:
         """A `Trouble` per commit and series."""
         kinds = np.array([*map(Trouble.of, self._source.remarks), Trouble.NONE], np.int8)
         return np.asarray(kinds[self._remarks])
+
+    @cached_property
+    def is_tried(self) -> Array:
+        """Per point of the history: whether it has a value or a failure."""
+        failed = self.troubles[: self.on_line] == Trouble.FAILED
+        return np.asarray(failed | (self._count[: self.on_line] > 0))
 
     def notes(self, row: int, column: int) -> dict[str, str]:
         return remark.notes if (remark := self.remark(row, column)) else {}

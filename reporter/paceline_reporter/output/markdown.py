@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from paceline_collectors.errors import ExitCode
 from paceline_collectors.patterns import printable
 
+from ..findings.acceptance import size_of
 from ..findings.comparison import Comparison, Result, operator_lines
 from ..findings.grouping import Finding
 from ..quantities import counted
@@ -27,8 +28,6 @@ _MAX_TEXT = 300
 _DETAILED, _OPERATORS = 10, 3
 # Bytes kept free for table headers and the closing lines.
 _ROOM = 1000
-# Characters of an `accept` command besides its series' names.
-_ACCEPT_WORDS = 60
 
 # A series' page on the site, if it has one.
 Link = Callable[[Result], str]
@@ -110,14 +109,14 @@ def comparison(
 
 
 def _accept_hint(regressions: list[Result]) -> list[str]:
-    timed = [result for result in regressions if not result.is_wrong]
-    names = shlex.join(result.series for result in timed)
-    if not timed:
+    if not regressions:
         return []
-    if len(names) > _MAX_TEXT - _ACCEPT_WORDS:
+    sizes = [size_of(None if result.is_wrong else result.share or 0) for result in regressions]
+    options = [f"--size={str(size).removeprefix('-')}" for size in sizes]
+    names = [result.series for result in regressions]
+    command = shlex.join(["paceline", "accept", *options, "--", *names])
+    if len(command) > _MAX_TEXT:
         return ["If it is intended, run `paceline compare` and `paceline accept`.", ""]
-    size = max(abs(result.share or 0) for result in timed) * 100
-    command = f'paceline accept --size {size:.0f} --reason "why" -- {names}'
     return [f"If it is intended, run {code(command)} and commit the file.", ""]
 
 
@@ -140,7 +139,7 @@ def finding(found: Finding, page: str = "") -> str:
         lines += [f"- {code(name)}: {text}" for name, text in operator_lines(found.worst.pair)]
     for name, (before, after) in list(found.environment.items())[:_DETAILED]:
         lines.append(f"- Also changed: {code(f'{name} {before} → {after}')}")
-    lines += ["", f'If it is intended: `paceline accept {found.id} --reason "why"`']
+    lines += ["", f"If it is intended: `paceline accept {found.id}`"]
     if page:
         lines += ["", f"[Charts]({page})"]
     return "\n".join(lines) + "\n"

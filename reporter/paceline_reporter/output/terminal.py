@@ -111,6 +111,10 @@ def show_findings(findings: "Findings") -> None:
     )
     if findings.blind_spot:
         out.print(plain(findings.blind_spot, "yellow"), soft_wrap=True)
+    for stop in findings.stops[:_SERIES_SHOWN]:
+        out.print(plain(f"{stop}.", "yellow"), soft_wrap=True)
+    if len(findings.stops) > _SERIES_SHOWN:
+        out.print(f"Nor have {len(findings.stops) - _SERIES_SHOWN:,} more series.")
     pressing = [finding for finding in findings.items if finding.worst.is_open]
     settled = [f for f in findings.items if not f.worst.is_open and f.worst.state != "cleared"]
     settled.sort(key=lambda finding: finding.worst.commit.date, reverse=True)
@@ -132,7 +136,7 @@ def _describe(finding: "Finding", with_machine: bool) -> Iterable[Text]:
     title = f"\n{worst.status} {worst.kind} {finding.id}"
     yield plain(title, _STYLES.get(worst.status, "bold")) + plain(f"  {finding.blame}")
     for change in finding.changes[:_SERIES_SHOWN]:
-        notes = [change.bounds] if change.bounds else []
+        notes = list(filter(None, [change.bounds, change.remainder]))
         if with_machine:
             notes.append(change.series.machine_name)
         if change.status != worst.status:

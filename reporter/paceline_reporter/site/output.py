@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,6 +10,9 @@ from pathlib import Path
 from paceline_collectors.errors import InputError
 from paceline_collectors.results.format import SITE_MANIFEST
 
+# Ends the overview, whatever the templates are. Format 1's sites are known by their script.
+SIGNATURE = b"<!-- Written by Paceline -->\n"
+_OUR_PAGE = re.compile(re.escape(SIGNATURE) + rb'|assets/site\.js" data-root')
 _STAGING = ".paceline-staging"
 
 
@@ -21,9 +25,15 @@ def owned(manifest: bytes) -> set[str]:
     return {name for name in names if not name.startswith("/") and ".." not in name.split("/")}
 
 
+def is_foreign(folder: Path) -> bool:
+    """Whether it holds another site. MkDocs empties a folder, but leaves the manifest."""
+    index = _content(f"{folder}/index.html")
+    return index is not None and not _OUR_PAGE.search(index)
+
+
 def owned_in(folder: Path) -> set[str]:
     manifest = folder / SITE_MANIFEST
-    return owned(manifest.read_bytes()) if manifest.exists() else set()
+    return owned(manifest.read_bytes()) if manifest.exists() and not is_foreign(folder) else set()
 
 
 def _content(path: str) -> bytes | None:

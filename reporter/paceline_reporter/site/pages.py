@@ -21,6 +21,7 @@ from ..findings.comparison import operator_share
 from ..findings.judging import Findings
 from . import runtime, summaries, workload_views
 from .data import TrackData, inert_json
+from .output import SIGNATURE
 
 _TEMPLATES = Path(paceline_templates.__file__).parent
 _ASSETS = ("style.css", "icon.svg", "site.js", "chart.js", "series.js", "commits.js", "workload.js")
@@ -144,4 +145,4 @@ def _files(
     quiet = {
         name: seen for name, seen in history.last_seen.items() if options.now - seen > _QUIET_AFTER
     }
-    yield page("index.html", "overview.html", quiet=quiet, last=last)
+    yield "index.html", page("index.html", "overview.html", quiet=quiet, last=last)[1] + SIGNATURE

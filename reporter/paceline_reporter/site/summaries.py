@@ -176,6 +176,7 @@ def summarise(findings: Findings) -> dict[Series, Summary]:
     }
     order = {metric.value: number for number, metric in enumerate(OwnMetric)}
     for series in sorted(found, key=lambda series: order.get(series.case.metric, -1)):
-        if series.parent:
+        if series.parent in found:
+            assert series.parent
             found[series.parent].metrics.append(found[series])
     return found

@@ -1,44 +1,77 @@
 """`paceline accept`"""
 
-from paceline import acceptance_files
+from collections import defaultdict
+
+from msgspec.structs import replace
+
+from paceline import reviewed_files
 from paceline.loading import load_findings
-from paceline.messages import say
+from paceline.messages import ask_reason, say
+from paceline.reviewed_files import ACCEPTED
 from paceline.workspace import Workspace, find_workspace
 from paceline_collectors.builds.git import Git
 from paceline_collectors.errors import ExitCode, InputError
-from paceline_reporter.findings.acceptance import BROKEN, Acceptance
+from paceline_reporter.findings.acceptance import BROKEN, Acceptance, size_of
+from paceline_reporter.findings.changes import Change
+from paceline_reporter.findings.comparison import Comparison
+from paceline_reporter.findings.grouping import Finding
 from paceline_reporter.findings.judging import Findings
-from paceline_reporter.findings.pair_values import pair_values
-from paceline_reporter.quantities import counted, relative
+from paceline_reporter.quantities import counted
+
+# In percent.
+_LARGEST = 1e9
 
 
-def main(targets: tuple[str, ...], reason: str, before: str | None, size: float | None) -> ExitCode:
-    workspace = find_workspace()
-    if not reason.strip():
-        raise InputError("say why, with --reason")
-    if before and (targets or size is not None):
+def main(
+    targets: tuple[str, ...], reason: str | None, before: str | None, sizes: tuple[str, ...]
+) -> ExitCode:
+    workspace, reason = find_workspace(), ask_reason(reason)
+    if before and (targets or sizes):
         raise InputError("--before takes no finding and no --size")
-    if size is not None:
-        if not targets:
-            raise InputError("--size needs the series' names or patterns")
-        acceptances = [Acceptance(reason, dict.fromkeys(targets, size))]
-    elif before:
-        acceptances = [_past(workspace, load_findings(workspace), before, reason)]
-    else:
-        findings = load_findings(workspace)
-        compared = [] if targets else _compared(workspace, findings, reason)
-        acceptances = compared or _from_findings(findings, targets, reason)
+    if sizes:
+        return _write(workspace, [Acceptance(reason, _ahead(targets, sizes))])
+    findings = load_findings(workspace)
+    if before:
+        return _write(workspace, [_past(workspace, findings, before, reason)])
+    if not targets and (compared := _compared(workspace, findings, reason)):
+        return _write(workspace, [compared])
+    try:
+        picked = findings.pick(targets)
+    except InputError:
+        if _correct(workspace, findings, targets, reason):
+            return ExitCode.FINE
+        raise
+    return _write(workspace, [each for entry in picked for each in _of(*entry, reason)])
+
+
+def _write(workspace: Workspace, acceptances: list[Acceptance]) -> ExitCode:
     for acceptance in acceptances:
-        path = acceptance_files.write(workspace, acceptance).relative_to(workspace.root)
-        what = (
-            f"everything before {before}" if before else counted(len(acceptance.series), "series")
-        )
+        path = reviewed_files.write(workspace, ACCEPTED, acceptance)
+        what = counted(len(acceptance.series), "series")
+        what = f"everything before {acceptance.before[:8]}" if acceptance.before else what
         say(f"Accepted {what} in {path}. Commit that file.")
+    names = {name for acceptance in acceptances for name in acceptance.series}
+    for finding in load_findings(workspace).regressions("open"):
+        if any(change.name in names for change in finding.changes):
+            left = counted(sum(change.is_open for change in finding.changes), "series")
+            say(f"Finding {finding.id} is still open, in {left}: {finding.blame}")
     return ExitCode.FINE
 
 
-def _percent(share: float | None) -> float | str:
-    return BROKEN if share is None else round(share * 100, 1)
+def _ahead(targets: tuple[str, ...], sizes: tuple[str, ...]) -> dict[str, float | str]:
+    if not targets or len(sizes) not in (1, len(targets)):
+        raise InputError("give the series' names or patterns, and one --size for all or for each")
+    return dict(zip(targets, map(_size, sizes * len(targets)), strict=False))
+
+
+def _size(text: str) -> float | str:
+    try:
+        size = BROKEN if text.lower() == BROKEN else float(text.removesuffix("%"))
+    except ValueError:
+        size = -1
+    if not isinstance(size, str) and not 0 <= size <= _LARGEST:
+        raise InputError(f'--size takes a percentage or "{BROKEN}", not {text!r}')
+    return size
 
 
 def _past(workspace: Workspace, findings: Findings, name: str, reason: str) -> Acceptance:
@@ -53,25 +86,54 @@ def _past(workspace: Workspace, findings: Findings, name: str, reason: str) -> A
     return Acceptance(reason, before=commit.id, date=commit.date)
 
 
-def _compared(workspace: Workspace, findings: Findings, reason: str) -> list[Acceptance]:
+def _compared(workspace: Workspace, findings: Findings, reason: str) -> Acceptance | None:
     """The regressions of the newest comparison of HEAD, unless the history shows them as well."""
     head = Git(workspace.root).find("HEAD") if workspace.repository else None
-    runs = [run for run in findings.history.paired if run.commit == head]
-    if not runs or any(c.is_open and c.commit.id == head for c in findings.changes):
-        return []
-    run = max(runs, key=lambda run: run.moment)
-    assert run.paired
+    if not (runs := [run for run in findings.history.paired if run.commit == head]):
+        return None
+    found = Comparison(run := max(runs, key=lambda run: run.moment))
     sizes = {
-        run.series_of(pair.head): _percent(relative(*pair_values(pair)))
-        for pair in run.paired.with_metrics()
-        if pair.verdict == "regression" and not (pair.is_echo and pair.head.metric)
+        result.series: size_of(None if result.is_wrong else result.share or 0)
+        for result in found.results
+        if result.pair.verdict == "regression"
     }
-    return [Acceptance(reason, sizes)] if sizes else []
+    base = findings.history.log.known.get(found.base)
+    start = base.position if base and base.position is not None else len(findings.history.log.line)
+    is_shown = not run.dirty and any(
+        c.is_open and c.name in sizes and (c.commit.position or 0) > start for c in findings.changes
+    )
+    where = ("", "") if run.dirty else (run.commit, found.base)
+    return Acceptance(reason, sizes, *where) if sizes and not is_shown else None
 
 
-def _from_findings(findings: Findings, targets: tuple[str, ...], reason: str) -> list[Acceptance]:
-    acceptances = []
-    for finding, changes in findings.pick(targets):
-        sizes = {change.name: _percent(change.share) for change in reversed(changes)}
-        acceptances.append(Acceptance(reason, sizes, commit=finding.worst.commit.id))
-    return acceptances
+def _of(finding: Finding, changes: list[Change], reason: str) -> list[Acceptance]:
+    """One for each place that the machines give it, and for failures apart."""
+    groups: dict[tuple[str, str, bool], list[Change]] = defaultdict(list)
+    for change in sorted(changes, key=lambda change: change.severity):
+        first, last = change.doubt or (change.previous_row, change.row)
+        is_within = change.track is finding.worst.track and change.what != "drift"
+        good = finding.good if is_within or first is None else change.track.commits[first]
+        bad = finding.suspects[-1] if is_within else change.track.commits[last]
+        groups[bad.id, good.id if good else "", change.share is None].append(change)
+    return [
+        Acceptance(reason, {change.name: size_of(change.share) for change in group}, *place[:2])
+        for place, group in groups.items()
+    ]
+
+
+def _correct(
+    workspace: Workspace, findings: Findings, targets: tuple[str, ...], reason: str
+) -> bool:
+    """Gives what is accepted already a new reason."""
+    try:
+        picked = findings.pick(targets, "accepted")
+    except InputError:
+        return False
+    files = reviewed_files.read(workspace, ACCEPTED, Acceptance)
+    names = sorted({c.acceptance for _, changes in picked for c in changes} & files.keys())
+    if not targets and findings.regressions("open"):
+        return False
+    for name in names:
+        path = reviewed_files.write(workspace, ACCEPTED, replace(files[name], reason=reason), name)
+        say(f"Changed the reason in {path}. Commit that file.")
+    return bool(names)

@@ -4,14 +4,14 @@ from http import HTTPStatus
 from pathlib import Path
 from urllib.parse import quote
 
-from paceline import acceptance_files
+from paceline import reviewed_files
 from paceline.github import actions
 from paceline.github.api import GitHub, GitHubError
 from paceline.messages import say
 from paceline.workspace import Workspace, find_workspace
 from paceline_collectors.builds.git import Git
 from paceline_collectors.errors import ExitCode, InputError
-from paceline_collectors.results import store
+from paceline_collectors.results import public, store
 from paceline_collectors.results.format import Run
 from paceline_reporter.findings.comparison import Comparison, Result, with_acceptances
 from paceline_reporter.output import markdown
@@ -25,8 +25,8 @@ def main(results: Path | None, pull_request: int | None) -> ExitCode:
     run = _newest_comparison(workspace, results)
     assert run.paired
     # Another job's results bring their acceptances with them; this checkout is not theirs.
-    acceptances = [] if results else acceptance_files.brought_since(workspace, run.paired.base)
-    comparison = Comparison(with_acceptances(run, acceptances))
+    acceptances = [] if results else reviewed_files.brought_since(workspace, run.paired.base)
+    comparison = Comparison(with_acceptances(public.run_of(run), acceptances))
     site = actions.site_url(workspace.config.url)
 
     def link(result: Result) -> str:
@@ -67,6 +67,8 @@ def _newest_comparison(workspace: Workspace, folder: Path | None) -> Run:
 
 def _number(github: GitHub) -> int | None:
     """Only from what GitHub itself vouches for: never from the results."""
+    if actions.event("merge_group"):
+        return None
     if isinstance(number := actions.event("pull_request", "number"), int):
         return number
     keys = (("head_repository", "full_name"), ("head_branch",), ("head_sha",))

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from paceline import acceptance_files
+from paceline import reviewed_files
 from paceline.messages import print_json, progress, say
 from paceline.workspace import find_workspace
 from paceline_collectors.builds import cache, checkout, workload_files
@@ -11,7 +11,7 @@ from paceline_collectors.builds.git import Git
 from paceline_collectors.compare import schedule
 from paceline_collectors.errors import ExitCode, InputError
 from paceline_collectors.project import Project, Revision
-from paceline_collectors.results import store
+from paceline_collectors.results import public, store
 from paceline_reporter.findings.comparison import Comparison, with_acceptances
 
 
@@ -30,7 +30,7 @@ def main(
     workspace = find_workspace()
     project = workspace.project(workloads, devices, quick=quick, label=machine)
     old, new = _revisions(project, base or _base_of_pull_request(Git(project.repository)), head)
-    acceptances = acceptance_files.brought_since(workspace, old.commit)
+    acceptances = reviewed_files.brought_since(workspace, old.commit)
     say(f"Comparing {new} against {old}")
     with progress() as bar:
         run = schedule.compare(project, old, new, bar, budget or schedule.DEFAULT_BUDGET)
@@ -42,7 +42,7 @@ def main(
     elif markdown:
         from paceline_reporter.output import markdown as forms
 
-        print(forms.comparison(comparison), end="")
+        print(forms.comparison(Comparison(public.run_of(comparison.run))), end="")
     else:
         from paceline_reporter.output.terminal import show_comparison
 
@@ -53,6 +53,10 @@ def main(
 def _base_of_pull_request(git: Git) -> str:
     from paceline.github import actions
 
+    if isinstance(queued := actions.event("merge_group", "base_sha"), str):
+        if not git.find(queued):
+            git.deepen()
+        return queued
     base, head = (actions.event("pull_request", side, "sha") for side in ("base", "head"))
     if not isinstance(base, str) or not re.fullmatch(r"[0-9a-f]{40,64}", base):
         raise InputError("name a BASE to compare with, such as main")

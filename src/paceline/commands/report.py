@@ -12,9 +12,8 @@ from paceline_collectors.errors import ExitCode
 
 def main(out: Path | None, serve: bool) -> ExitCode:
     workspace = find_workspace()
-    folder = out or workspace.root / "site"
     findings = load_findings(workspace)
-    write_site(workspace, findings, folder)
+    folder = write_site(workspace, findings, out)
     say(f"{findings.status}. Wrote {folder / 'index.html'}")
     if serve:
         _serve(folder)

@@ -12,7 +12,7 @@ from paceline_collectors.measure.jobs import Job
 from paceline_collectors.measure.ledger import Ledger
 from paceline_collectors.measure.per_case import plan_of
 from paceline_collectors.project import Project, Revision
-from paceline_collectors.results.branch import Branch
+from paceline_collectors.results.branch import Published
 from paceline_collectors.results.format import Case, Setup, commit_label
 from paceline_collectors.system.machine import this_machine
 from paceline_reporter.output.terminal import show_cases
@@ -37,9 +37,9 @@ def main(
     with progress() as bar:
         bar("preparing")
         if cluster:
-            measured = _on_cluster(project, workspace.pages(), revisions, cluster, bar)
+            measured = _on_cluster(project, workspace.published(), revisions, cluster, bar)
         else:
-            done = ledger.read(project, workspace.pages())[this_machine(project.label)]
+            done = ledger.read(project, workspace.published())[this_machine(project.label)]
             measured = _measure(project, revisions, bar, done, resume=".." in (commits or ""))
     cache.keep_bounded(project.cache)
     if not measured:
@@ -91,7 +91,7 @@ def _measure(
 
 
 def _on_cluster(
-    project: Project, branch: Branch, revisions: list[Revision], address: str, bar: Bar
+    project: Project, published: Published, revisions: list[Revision], address: str, bar: Bar
 ) -> Measured:
     if not importlib.util.find_spec("distributed"):
         raise InputError('--cluster needs Dask: pip install "paceline[cluster]"')
@@ -100,7 +100,7 @@ def _on_cluster(
     from paceline_collectors.cluster import backfill
 
     measured: Measured = []
-    for number, run in enumerate(backfill.measure(project, branch, revisions, address, say), 1):
+    for number, run in enumerate(backfill.measure(project, published, revisions, address, say), 1):
         say(f"Measured {run.commit[:8]} on {run.machine.hardware()}")
         bar("measuring", number / len(revisions))
         # An older commit that is measured again after an edit may be too old for it.

@@ -34,6 +34,7 @@ def site_url(configured: str) -> str:
     owner, _, name = os.environ.get("GITHUB_REPOSITORY", "").partition("/")
     if (
         configured
+        or event("repository", "private") is True
         or not name
         or os.environ.get("GITHUB_SERVER_URL", "https://github.com") != "https://github.com"
     ):

@@ -1,14 +1,16 @@
 """The little of GitHub's REST API that Paceline uses."""
 
+import http.client
+import itertools
 import json
 import re
 import time
 import urllib.error
 import urllib.request
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlencode
 
 from paceline_collectors.errors import OperationError
@@ -19,6 +21,8 @@ _ACTIONS_LOGIN = "github-actions[bot]"
 _TRIES, _LONGEST_WAIT = 5, 300
 # Seconds, as GitHub asks for when it names no time.
 _RATE_LIMIT_WAIT = 60
+_POSTS = 3
+Result = TypeVar("Result")
 
 
 class GitHubError(OperationError):
@@ -26,13 +30,18 @@ class GitHubError(OperationError):
         super().__init__(message)
         self.status = status
 
+    @property
+    def may_pass(self) -> bool:
+        """Whether the server or the connection failed."""
+        return not self.status or self.status >= 500
+
 
 @dataclass
 class GitHub:
     api: str
     repository: str
     token: str = field(repr=False)
-    sleep: Callable[[float], None] = time.sleep
+    sleep: Callable[[float], None] = lambda seconds: time.sleep(seconds)
 
     def _call(self, method: str, url: str, body: Any = None) -> tuple[Any, str]:
         """The answer, and the URL of its next page."""
@@ -55,12 +64,33 @@ class GitHub:
                 if wait > _LONGEST_WAIT:
                     break
                 self.sleep(wait)
-            except (OSError, ValueError) as error:
-                raise GitHubError(f"GitHub gave no usable answer: {type(error).__name__}") from None
-        raise GitHubError("GitHub is limiting or failing requests; try again later")
+            except (OSError, ValueError, http.client.HTTPException) as error:
+                if method == "POST" or attempt + 1 == _TRIES:
+                    cause = type(error).__name__
+                    raise GitHubError(f"GitHub gave no usable answer: {cause}") from None
+                self.sleep(2**attempt)
+        raise GitHubError("GitHub is limiting or failing requests; try again later", 429)
+
+    def get(self, path: str) -> dict[str, Any]:
+        answer = self._call("GET", self._url(path))[0]
+        return answer if isinstance(answer, dict) else {}
+
+    def post(self, path: str) -> None:
+        self._persistently(lambda: self._call("POST", self._url(path)))
+
+    def _persistently(self, action: Callable[[], Result]) -> Result:
+        """A POST that failed on the way back may have gone through, so `action` looks first."""
+        for attempt in range(_POSTS - 1):
+            try:
+                return action()
+            except GitHubError as error:
+                if not error.may_pass:
+                    raise
+                self.sleep(2**attempt)
+        return action()
 
     def _url(self, path: str) -> str:
-        return f"{self.api}/repos/{self.repository}/{path}"
+        return f"{self.api}/repos/{self.repository}/{path}".rstrip("/")
 
     def _all(self, path: str, **query: str) -> Iterator[dict[str, Any]]:
         url = f"{self._url(path)}?{urlencode({**query, 'per_page': 100})}"
@@ -84,6 +114,9 @@ class GitHub:
 
     def comment(self, number: int, text: str, *, only_update: bool) -> str:
         """Returns what it did."""
+        return self._persistently(lambda: self._comment(number, text, only_update))
+
+    def _comment(self, number: int, text: str, only_update: bool) -> str:
         body = {"body": f"{COMMENT_MARKER}\n{text}"}
         comments = self._all(f"issues/{number}/comments")
         if ours := next((c for c in comments if self._is_ours(c, COMMENT_MARKER)), None):
@@ -105,15 +138,20 @@ class GitHub:
         ]
         return numbers[0] if len(numbers) == 1 else None
 
-    def open_issue(self, key: str, title: str, text: str) -> bool:
-        """Returns False if there is one for this key already, open or closed."""
-        marker = f"<!-- paceline:finding:{key} -->"
-        if any(
-            self._is_ours(i, marker) for i in self._all("issues", state="all", creator=self._login)
-        ):
-            return False
-        self._call("POST", self._url("issues"), {"title": title[:250], "body": f"{marker}\n{text}"})
-        return True
+    def open_issue(self, keys: Sequence[str], title: str, text: str) -> bool:
+        """Returns False if there is one for any of these keys already, open or closed."""
+        markers = [f"<!-- paceline:finding:{key} -->" for key in keys]
+        body, tries = {"title": title[:250], "body": f"{markers[0]}\n{text}"}, itertools.count()
+
+        def attempt() -> bool:
+            is_retry = bool(next(tries))
+            issues = self._all("issues", state="all", creator=self._login)
+            if any(self._is_ours(issue, marker) for issue in issues for marker in markers):
+                return is_retry
+            self._call("POST", self._url("issues"), body)
+            return True
+
+        return self._persistently(attempt)
 
 
 def _patience(error: urllib.error.HTTPError, text: str, attempt: int, method: str) -> float | None:
@@ -130,5 +168,4 @@ def _patience(error: urllib.error.HTTPError, text: str, attempt: int, method: st
         # GitHub documents no sign of a secondary limit but its message.
         if error.code == 429 or "rate limit" in text.lower():
             return _RATE_LIMIT_WAIT
-    # A POST that failed on the way back may have gone through.
     return 2**attempt if error.code >= 500 and method != "POST" else None

@@ -4,11 +4,12 @@ name: Paceline compare
 
 on:
   pull_request:
+  merge_group:
 
 permissions: {}
 
 concurrency:
-  group: paceline-compare-${{ github.event.pull_request.number }}
+  group: paceline-compare-${{ github.ref }}
   cancel-in-progress: true
 
 jobs:
@@ -24,10 +25,12 @@ jobs:
           persist-credentials: false
 @INSTALL@
       - name: Compare, and write the summary
-        run: |
+        env:
+          GITHUB_TOKEN: ${{ github.token }} # for git alone: older commits, submodules and LFS
+@BUILD@        run: |
           code=0
           paceline compare --save "$RUNNER_TEMP/comparison" || code=$?
-          if [ "$code" != 2 ]; then paceline comment --results "$RUNNER_TEMP/comparison"; fi
+          if [ "$code" != 2 ]; then env -u GITHUB_TOKEN paceline comment --results "$RUNNER_TEMP/comparison"; fi
           if [ "$code" = 4 ]; then echo "::warning::Paceline has no clean verdict"; else exit "$code"; fi
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0

@@ -2,21 +2,25 @@ import json
 import os
 import shutil
 import subprocess
+import venv
 from pathlib import Path
 
 import pytest
 import yaml
 
-from repos import PACELINE, ROOT
+from paceline_collectors.builds.git import Git
+from repos import FAKE_BENCH, PACELINE, ROOT, Repo
+from wheels import wheel
 
 
 def run_steps(clone, steps, **env):
     """Runs a job's shell steps as a runner would. Returns the first failure's code, and the log."""
-    env |= {"PATH": f"{Path(PACELINE).parent}:{os.environ['PATH']}"}
+    env = {"PATH": f"{Path(PACELINE).parent}:{os.environ['PATH']}"} | env
     log = ""
     for step in [step for step in steps if "run" in step]:
         # Only a step that asks for the token gets it.
         own = {k: v for k, v in env.items() if k != "GITHUB_TOKEN" or k in step.get("env", {})}
+        own |= {k: v for k, v in step.get("env", {}).items() if "${{" not in v}
         shell = ["bash", "-e", "-o", "pipefail", "-c", step["run"]]
         done = subprocess.run(
             shell, cwd=clone.path, env=os.environ | own, capture_output=True, text=True
@@ -108,3 +112,36 @@ def test_the_shell_steps_work_in_clones_of_depth_one(repo, remote, github, tmp_p
     action = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]
     assert run_steps(clone, action, COMMAND="compare --workload 'decode*'", **env)[0] == 0
     assert "accepted: exact sums" in github.comments[0]["body"]
+
+
+@pytest.mark.network
+def test_from_an_empty_environment_a_dependencys_bump_is_compared(repo, remote, github, tmp_path):
+    for version, seconds in (("1", 1), ("2", 1.5)):
+        wheel(tmp_path / "wheels", "cost", version, f"SECONDS = {seconds}")
+    repo.write({"bench.py": FAKE_BENCH, "requirements.txt": "cost==1", "paceline.toml": ""})
+    repo.paceline("init")
+    base = repo.commit()
+    repo.git("switch", "-qc", "queue")
+    repo.commit({"requirements.txt": "cost==2"})
+    repo.git("push", "-q", "origin", "main", "queue")
+    venv.create(tmp_path / "empty", with_pip=True)
+    (event := tmp_path / "event.json").write_text(json.dumps({"merge_group": {"base_sha": base}}))
+    env = github.env | {"GITHUB_EVENT_PATH": str(event), "RUNNER_TEMP": str(tmp_path)}
+    env |= {"PATH": f"{tmp_path}/empty/bin:/usr/bin:/bin", "PIP_FIND_LINKS": f"{tmp_path}/wheels"}
+
+    clone = remote.clone("queued", "--depth=1", "--branch=queue")
+    code, log = run_steps(clone, steps_of(repo, "compare", "compare"), **env)
+    assert (code, "33% slower" in log) == (1, True), log
+    github.pages = {"build_type": "legacy", "source": {"branch": "gh-pages", "path": "/"}}
+    code, log = run_steps(
+        remote.clone("night", "--depth=1"), steps_of(repo, "nightly", "measure"), **env
+    )
+    assert (code, len(github.builds), (tmp_path / "site/index.html").exists()) == (0, 1, True), log
+
+
+def test_a_jobs_token_reaches_submodules_that_are_named_for_ssh(repo, tmp_path, monkeypatch):
+    (inner := Repo(tmp_path / "server/acme/kernels.git").init()).commit()
+    monkeypatch.setenv("GITHUB_TOKEN", "token")
+    monkeypatch.setenv("GITHUB_SERVER_URL", f"file://{tmp_path}/server")
+    listed = Git(repo.path)("ls-remote", "--get-url", f"git@{tmp_path}/server:acme/kernels.git")
+    assert listed == f"file://{inner.path}"

@@ -60,9 +60,7 @@ def test_three_nights_pin_the_planted_commit_and_say_so_once(
         github.issues[0]["body"],
     ):
         assert planted[:8] in text
-    assert TOKEN not in done.stdout + done.stderr + remote.git(
-        "log", "-p", "gh-pages", "--", "results"
-    )
+    assert TOKEN not in done.stdout + done.stderr + remote.everything()
     push(repo, 1.1)
     night(remote, "third", 0, "--issues", **env)
     assert ([c["commit"] for c in regressions(remote)], len(github.issues)) == ([planted], 1)
@@ -84,9 +82,9 @@ def test_a_revert_the_next_day_closes_the_finding(repo, remote):
 def test_with_no_new_commit_nothing_is_measured(repo, remote):
     push(repo, 1)
     night(remote, "first", 0)
-    before = remote.files()
+    before = remote.files("paceline-results")
     night(remote, "second", 0)
-    assert remote.files() == before
+    assert remote.files("paceline-results") == before
 
 
 def test_gaps_are_filled_from_the_middle_of_the_widest_and_newest_first():

@@ -121,7 +121,7 @@ def fragile():
         change["metric"] or change["what"]: change
         for change in repo.json("check", code=1)["changes"]
     }
-    assert "no kernel" in changes["failure"]["reason"]
+    assert changes["failure"]["reason"] == "AssertionError"
     assert changes["memory"]["after"] - changes["memory"]["before"] == pytest.approx(1e8, rel=0.1)
     assert changes["step"]["environment"] == {"numpy": ["1.0", "2.0"]}
 

@@ -1,0 +1,1 @@
+"""Pushing results and the site."""

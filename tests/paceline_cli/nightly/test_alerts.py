@@ -1,0 +1,64 @@
+"""What was delivered is recorded apart from what was found."""
+
+import time
+
+import pytest
+
+from histories import load, rows
+from paceline.commands import nightly
+from paceline_collectors.builds.git import Git
+from repos import FAKE_BENCH
+
+
+@pytest.fixture
+def night(repo, remote, github, monkeypatch):
+    for name, value in github.env.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.chdir(repo.path)
+    real = time.sleep
+    monkeypatch.setattr(time, "sleep", lambda seconds: real(min(seconds, 0.05)))
+
+    def run():
+        repo.git("push", "-q", "origin", "main")
+        return nightly.main((), True, "", None, None, None, None, True)
+
+    return run
+
+
+def test_the_eleventh_finding_gets_its_issue_the_next_night(repo, github, night):
+    repo.costs(1)
+    made = [repo.commit() for _ in range(20)]
+    load(repo, *(rows([1] * (4 + n) + [2] * (16 - n), f"op{n}", commits=made) for n in range(11)))
+    repo.git("push", "-q", "origin", "main")
+    repo.paceline("publish")
+    assert [(night(), len(github.issues)) for _ in range(3)] == [(1, 10), (0, 11), (0, 11)]
+
+
+def test_a_failed_night_stays_failed_and_swallows_no_regression(repo, night):
+    repo.costs(1)
+    assert night() == 0
+    repo.costs(2)
+    repo.commit({"bench.py": FAKE_BENCH + "\n@workload\ndef other():\n    raise OSError"})
+    assert [night(), night()] == [3, 3]
+    repo.costs(2)
+    assert [night(), night()] == [1, 0]
+
+
+def test_a_series_that_stops_is_told_once(repo, night):
+    load(repo, rows([1] * 4, "gone", commits=(made := repo.costs(1, 1, 1, 1))))
+    load(repo, rows([1] * 5, "kept", commits=[*made, repo.commit()]))
+    assert [night(), night()] == [4, 0]
+
+
+def test_git_tries_a_dropped_connection_again(repo, remote, tmp_path, monkeypatch):
+    monkeypatch.setattr(time, "sleep", lambda seconds: None)
+    flaky = tmp_path / "flaky"
+    flaky.write_text(
+        f"#!/bin/sh\nmkdir {tmp_path}/once 2>/dev/null && echo Connection reset >&2 && exit 1\n"
+        'exec git upload-pack "$@"'
+    )
+    flaky.chmod(0o755)
+    repo.git("config", "remote.origin.uploadpack", str(flaky))
+    head = repo.commit()
+    repo.git("push", "-q", "origin", "main")
+    assert Git(repo.path).listed("origin", "refs/heads/main")[0] == head
