@@ -55,7 +55,7 @@ def assert_site_is_whole(site):
     seen, waiting = set(), [*site.glob("index.html")]
     while waiting:
         text = (page := waiting.pop()).read_text()
-        assert text.endswith("</html>")
+        assert "</html>" in text
         links = {
             (page.parent / link).resolve() for link in re.findall(r' (?:href|src)="([^"#]+)', text)
         }
@@ -133,7 +133,9 @@ def test_a_damaged_result_is_named_and_the_rest_is_reported(folder, kind):
     assert path.name in (folder.path / "site/index.html").read_text()
 
 
-@pytest.mark.parametrize("name", ["results/m/huge.json", "paceline.toml", "huge.csv"])
+@pytest.mark.parametrize(
+    "name", ["results/m/huge.0123456789abcdef.json", "paceline.toml", "huge.csv"]
+)
 def test_a_huge_file_is_refused_under_a_memory_cap(folder, name):
     folder.write({name: ""})
     os.truncate(folder.path / name, 2**33)

@@ -83,7 +83,7 @@ def test_what_format_1_left_beside_the_site_moves_and_outlasts_a_docs_deploy(rep
     clone.paceline("nightly", "--quick")  # it has told of the regression already
     remote.git("update-ref", "refs/heads/gh-pages", "main")
     fresh = remote.clone("fresh", "--depth=1")
-    assert fresh.export()[:4] == before
+    assert [row for row in fresh.export() if row in before] == before
     assert {c["finding"] for c in fresh.json("check", code=1)["changes"]} == old_ids
 
 

@@ -1,4 +1,4 @@
-"""A loopback server that follows GitHub's documented REST behaviour for comments, issues and Pages."""
+"""A loopback server that follows GitHub's REST documentation for comments, issues and Pages."""
 
 import json
 import re

@@ -16,12 +16,12 @@ def sha(index):
     return hashlib.sha1(str(index).encode()).hexdigest()
 
 
-def rows(values, series="op", unit="ms", machine="ci", commits=None, better=""):
+def rows(values, series="op", unit="ms", machine="ci", commits=None, better="", start=START):
     """None is a commit that was not measured."""
     return [
         [
             commits[i] if commits else sha(i),
-            START + timedelta(days=i),
+            start + timedelta(days=i),
             machine,
             series,
             v,

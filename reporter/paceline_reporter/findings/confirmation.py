@@ -58,10 +58,19 @@ def confirm(changes: list[Change], history: History) -> list[Change]:
                 e for e in evidence[change.series.name] if e.run.machine == change.series.machine
             ]
             _weigh(change, change.span, same_machine)
+            if change.is_open and _is_fixed_since_its_newest_point(change, same_machine):
+                change.state = "recovered"
     paired = list(_seen_only_in_pairs(timed, history, evidence))
     # A pair's word stands in for the history's unconfirmed guess at the same step.
     guesses = {c for p in paired for c in timed if c.status == "unconfirmed" and _overlap(c, p)}
     return [change for change in changes if change not in guesses] + paired
+
+
+def _is_fixed_since_its_newest_point(change: Change, evidence: list[DecidedPair]) -> bool:
+    newest = change.track.commits[change.track.rows(change.column)[-1]].position or 0
+    later = [item.pair for item in evidence if item.span[0] >= newest]
+    net = sum(math.log(pair.ratio or 1) for pair in later if pair.verdict != "unchanged")
+    return change.severity + net < change.severity * LEFT
 
 
 def _overlap(one: Change, other: Change) -> bool:

@@ -32,7 +32,7 @@ def _weigh(change: Change, fit: Fitted | None, threshold: Threshold) -> None:
     change.now = fit.level[-1] if fit and has_level else track.point(newest, column)
     if not change.before or not change.after or change.now is None:
         return
-    now = change.now / track.factors[change.row, column]
+    now = change.now / track.factors.item(change.row, column)
     low, high = sorted((change.before, change.after))
     change.left = relative(change.before, min(max(now, low), high))
     if has_level and change.left is not None and change.left > -1:

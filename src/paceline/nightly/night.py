@@ -29,7 +29,9 @@ from paceline_reporter.findings.judging import Findings
 _LEAST_PAIR_BUDGET = 30.0
 # Suspects followed up in one night. The rest wait for the next.
 _MAX_FOLLOW_UPS = 40
-# The points before the tip that it is held against: any one of them may be from a noisy night.
+# The tip is held against the median of this many points: a noisy night may have left several.
+_WINDOWS = (1, 3, 10, 30)
+# A step that a pair has cleared is looked for nearby while no more points than this follow it.
 _RECENT = 3
 # A broken build fails every case for one reason.
 _REASONS_LOGGED = 20
@@ -137,7 +139,7 @@ class Night:
         for track in findings.history.tracks:
             tip = track.row_of(self.tip)
             for column, series in enumerate(track.series):
-                rows = track.rows(column)[-_RECENT - 1 :]
+                rows = track.rows(column)[-_WINDOWS[-1] - 1 :]
                 if series.machine != self._machine or len(rows) < 2 or rows[-1] != tip:
                     continue
                 *old, new = (track.value[rows, column] * track.factors[rows, column]).tolist()
@@ -147,7 +149,7 @@ class Night:
                 base = track.commits[rows[-2]].id
                 # Generous: each point has its own noise, and the pair will tell.
                 is_worse = any(
-                    sign * threshold.reach(v, new) > 1 / 2 for v in (old[-1], median(old))
+                    sign * threshold.reach(median(old[-n:]), new) > 1 / 2 for n in _WINDOWS
                 )
                 if is_worse and (base, series.name) not in paired and self._is_planned(series.name):
                     moved[base].add(series.name)

@@ -1,13 +1,19 @@
 """What was delivered is recorded apart from what was found."""
 
 import time
+from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 
-from histories import load, rows
+import histories
+from histories import load
 from paceline.commands import nightly
 from paceline_collectors.builds.git import Git
 from repos import FAKE_BENCH
+
+# Series that ended long before tonight would be no news.
+rows = partial(histories.rows, start=datetime.now(UTC) - timedelta(days=21))
 
 
 @pytest.fixture
