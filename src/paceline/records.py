@@ -23,6 +23,7 @@ class _SiteChange(msgspec.Struct):
     commit: str
     previous: str | None = None
     kind: str = "regression"
+    what: str = "step"
     confirmed: bool = True
     finding: str = ""
 
@@ -44,7 +45,8 @@ def _from_format_1(data: bytes | None) -> list[Record]:
     with suppress(msgspec.DecodeError):
         for change in msgspec.json.decode(data or b"", type=_SiteReport).changes:
             key = change.finding or change.commit[:8]
-            record = Record(key, change.kind, change.previous or "", change.commit, [])
+            kind = "failure" if change.what in ("failure", "wrong output") else change.kind
+            record = Record(key, kind, change.previous or "", change.commit, [])
             record = found.setdefault(key, record)
             record.series.append(identity.mark_of(current_name(change.series)))
             record.delivered = [EXIT_CODE] if change.confirmed else record.delivered

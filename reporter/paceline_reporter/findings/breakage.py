@@ -58,7 +58,7 @@ def _not_loading(track: Track, column: int, rows: list[int]) -> Iterator[Change]
     has_value = ~np.isnan(track.value[: track.on_line])
     is_missed = first > 0 and (has_value[first - 1] & ~track.is_tried[newest]).any()
     # Another try at the same commit may have worked.
-    if rows[-1] == newest and (is_missed or not has_value[newest].any()):
+    if newest in rows and (is_missed or not has_value[newest].any()):
         case = track.remark(newest, column)
         assert case
         previous = first - 1 if first else None

@@ -52,12 +52,15 @@ def _evidence(history: History) -> dict[str, list[DecidedPair]]:
 def confirm(changes: list[Change], history: History) -> list[Change]:
     evidence = _evidence(history)
     timed = [change for change in changes if not change.is_broken]
+    by_series = defaultdict(list)
+    for change in timed:
+        by_series[change.series].append(change)
     for change in timed:
         if change.previous and change.span and change.series.name in evidence:
             same_machine = [
                 e for e in evidence[change.series.name] if e.run.machine == change.series.machine
             ]
-            _weigh(change, change.span, same_machine)
+            _weigh(change, change.span, same_machine, by_series[change.series])
             if change.is_open and _is_fixed_since_its_newest_point(change, same_machine):
                 change.state = "recovered"
     paired = list(_seen_only_in_pairs(timed, history, evidence))
@@ -79,14 +82,24 @@ def _overlap(one: Change, other: Change) -> bool:
     return one.span[0] < other.span[1] and other.span[0] < one.span[1]
 
 
-def _weigh(change: Change, span: tuple[int, int], evidence: list[DecidedPair]) -> None:
+def _weigh(
+    change: Change, span: tuple[int, int], evidence: list[DecidedPair], siblings: list[Change]
+) -> None:
     first, last = span
+    opposite = [other.span for other in siblings if other.kind != change.kind and other.span]
     for item in evidence:
         base, head = item.span
         # Once the step's own commits are cleared, a wider pair shows another step.
         is_wider = change.status == "unconfirmed" and base == first and head >= last
         is_whole = (base, head) == span or is_wider
         is_inside = first <= base < head <= last
+        # A wider pair that shows nothing rules it out, unless it was undone in between.
+        is_ruled_out = (
+            item.pair.verdict == "unchanged"
+            and base <= first < last <= head
+            and not change.narrowed
+            and not any(start < head and base < end for start, end in opposite)
+        )
         explains = (
             item.pair.verdict == change.kind and _size(item.pair) >= change.severity * _BEARS_OUT
         )
@@ -96,7 +109,7 @@ def _weigh(change: Change, span: tuple[int, int], evidence: list[DecidedPair]) -
             narrowest = change.narrowed or span
             if head - base <= narrowest[1] - narrowest[0]:
                 change.narrowed = item.span
-        elif is_whole and _repeats_circumstances(item, change):
+        elif (is_whole or is_ruled_out) and _repeats_circumstances(item, change):
             change.confirmed, change.pair, change.state = False, item.pair, "cleared"
 
 

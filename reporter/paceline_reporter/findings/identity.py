@@ -32,6 +32,11 @@ def mark_of(name: str) -> int:
     return zlib.crc32(name.encode(errors="replace"))
 
 
+def _kind_of(finding: Finding) -> str:
+    """A slowdown right after a broken commit is not that breakage again."""
+    return "failure" if finding.worst.is_broken else finding.worst.kind
+
+
 def merged(*sources: Iterable[Record]) -> list[Record]:
     """Of records with one id, the first is kept. It has been delivered wherever any has."""
     found: dict[str, Record] = {}
@@ -67,7 +72,7 @@ def identify(findings: list[Finding], history: History, earlier: list[Record]) -
         finding.aliases = tuple(record.id for record in told if record.id not in owners)
         delivered = sorted({way for record in told for way in record.delivered})
         records[finding.id] = Record(
-            finding.id, finding.worst.kind, good or "", bad, sorted(marks[finding]), delivered
+            finding.id, _kind_of(finding), good or "", bad, sorted(marks[finding]), delivered
         )
     return records
 
@@ -83,7 +88,7 @@ def _candidates(
             by_series[record.kind, mark].append(number)
     found: dict[Finding, list[tuple[int, Record]]] = {finding: [] for finding in findings}
     for finding in findings:
-        track, kind, bad = finding.worst.track, finding.worst.kind, finding.suspects[-1]
+        track, kind, bad = finding.worst.track, _kind_of(finding), finding.suspects[-1]
         place = track.row_of if bad.position is None else positions.get
         if (last := place(bad.id)) is None:
             continue

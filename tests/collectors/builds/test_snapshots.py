@@ -31,9 +31,9 @@ def test_an_editable_install_does_not_stand_in_for_old_commits(repo, tmp_path, l
     if install == "finder":
         (tmp_path / "sitecustomize.py").write_text(EDITABLE.format(file=str(path / "cost.py")))
         path = tmp_path
-    repo.paceline("run", "--commits", "..HEAD", "--quick", code=3, PYTHONPATH=str(path))
+    done = repo.paceline("run", "--commits", "..HEAD", "--quick", code=3, PYTHONPATH=str(path))
     assert repo.values() == [10, 5]
-    assert ["no module 'cost'" in c.reason for c in repo.cases() if c.status != "ok"] == [True]
+    assert done.stdout.count("no module 'cost'") == 1
 
 
 def test_the_project_may_have_packages_named_like_ours(repo):

@@ -95,7 +95,7 @@ def test_google_benchmark(repo):
     }
     assert repo.runs()[0].commit == head
     cases = {case.name: case for case in repo.cases()}
-    assert (cases["broken"].status, cases["broken"].reason) == ("failed", "no GPU")
+    assert (cases["broken"].status, cases["broken"].reason) == ("failed", "see the log of the run")
     assert cases["old"].counters == {"items_per_second": 8}
 
 

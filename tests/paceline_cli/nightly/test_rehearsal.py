@@ -102,6 +102,7 @@ def a_day(world, repo, night, planted):
         commit(state, merged=chance.random() < 0.2)
     if night % 11 == 4:  # fixed the same day
         commit(replace(state, is_broken=True))
+        commit(state)
     if night % 7 == 4:
         which, factor = chance.randrange(len(NAMES)), chance.uniform(1.08, 1.4)
         state = scaled(which, factor)

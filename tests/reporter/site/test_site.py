@@ -274,4 +274,5 @@ def test_the_link_to_a_finding_outlives_its_range(folder):
     (page,) = folder.path.glob("site/findings/*")
     load(folder, rows([None] * 5 + [2]))
     folder.paceline("report")
-    assert "has been revised" in page.read_text()
+    assert [page] == [*folder.path.glob("site/findings/*")]
+    assert "100% slower" in page.read_text()
