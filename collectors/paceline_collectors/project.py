@@ -11,7 +11,8 @@ import msgspec
 from .builds import cache
 from .builds.checkout import edited_files
 from .builds.git import Git
-from .results.format import FORMAT, Case, Run, Setup, commit_phrase, series_name
+from .results.format import FORMAT, Case, Machine, Run, Setup, commit_phrase, series_name
+from .results.releases import HISTORY, Release
 from .system.machine import anonymous_id, this_machine, usable_cores
 from .thresholds import Thresholds
 
@@ -26,15 +27,31 @@ _MAX_DEFAULT_THREADS = 8
 
 @dataclass(frozen=True)
 class Revision:
-    """A commit, or with `dirty`, HEAD under the working tree's uncommitted edits."""
+    """A commit, or with `dirty`, HEAD under the working tree's uncommitted edits. A release or a
+    model file may be laid over it, and then gives it its name."""
 
     commit: str
     dirty: bool = False
     # Whether the workloads may be newer than it, and use what it lacks.
     is_past: bool = False
+    release: Release | None = None
+    model: str = ""
+    label: str = ""
+
+    @property
+    def name(self) -> str:
+        return str(self.release or self.label or self.commit)
+
+    @property
+    def is_commit(self) -> bool:
+        return self.name == self.commit
+
+    @property
+    def is_from_npm(self) -> bool:
+        return bool(self.release and self.release.is_from_npm)
 
     def __str__(self) -> str:
-        return commit_phrase(self.commit[:8], dirty=self.dirty)
+        return commit_phrase(self.commit[:8], dirty=self.dirty) if self.is_commit else self.name
 
 
 class Command(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -64,6 +81,8 @@ class Project:
     thresholds: Thresholds = field(default_factory=Thresholds)
     timeout: float = DEFAULT_TIMEOUT
     onnxruntime_web: str = ""
+    # The base, in a comparison of two model files.
+    older_model: str = ""
     quick: bool = False
     label: str = ""
     # This share of the cases, counted from 1, and the number of shares.
@@ -83,6 +102,8 @@ class Project:
     @property
     def outputs(self) -> tuple[str, ...]:
         """Folders, relative to the repository, whose changes do not make it dirty."""
+        if not self.root.is_relative_to(self.repository):
+            return ()
         inner = self.root.relative_to(self.repository)
         return tuple(f"{(inner / name).as_posix()}/" for name in ("results", *SITE_FOLDERS))
 
@@ -122,14 +143,19 @@ class Project:
         }
         return [Revision(commit, is_past=commit not in present) for commit in line]
 
+    def machine_for(self, revision: Revision) -> Machine:
+        software = revision.release.package + HISTORY if revision.release else ""
+        return msgspec.structs.replace(this_machine(self.label), software=software)
+
     def new_run(self, revision: Revision) -> Run:
+        now = datetime.now(UTC)
         return Run(
             format=FORMAT,
-            commit=revision.commit,
-            date=Git(self.repository).date(revision.commit),
-            dirty=revision.dirty,
-            measured=datetime.now(UTC),
-            machine=this_machine(self.label),
+            commit=revision.name,
+            date=Git(self.repository).date(revision.commit) if revision.is_commit else now,
+            dirty=revision.dirty and revision.is_commit,
+            measured=now,
+            machine=self.machine_for(revision),
             host=anonymous_id(self.cache.parent),
             source="paceline",
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -13,6 +14,13 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 _workloads = click.argument("workloads", nargs=-1, metavar="[WORKLOAD]...")
 _device = click.option(
     "--device", "devices", multiple=True, metavar="D", help="Repeatable. Default: all that work."
+)
+_param = click.option(
+    "--param",
+    "params",
+    multiple=True,
+    metavar="NAME=V[,V]",
+    help="A parameter, or a free dimension.",
 )
 _quick = click.option("--quick", is_flag=True, help="Small shapes and few samples.")
 _machine = click.option(
@@ -37,8 +45,12 @@ def main() -> None:
 
 @main.command()
 @_workloads
-@click.option("--commits", metavar="RANGE", help="A..B along the first parent, or one commit.")
+@click.option("--commits", multiple=True, metavar="RANGE", help="A..B, or one commit. Repeatable.")
+@click.option("--tags", multiple=True, metavar="PATTERN", help="The commits with such tags.")
+@click.option("--releases", default="", metavar="RANGE", help='For example "onnxruntime>=1.18".')
+@click.option("--every", type=click.IntRange(1), default=1, metavar="N", help="Only every N-th.")
 @_device
+@_param
 @_quick
 @_machine
 @_shard
@@ -46,21 +58,29 @@ def main() -> None:
 @exits
 def run(
     workloads: tuple[str, ...],
-    commits: str | None,
+    commits: tuple[str, ...],
+    tags: tuple[str, ...],
+    releases: str,
+    every: int,
     devices: tuple[str, ...],
+    params: tuple[str, ...],
     quick: bool,
     machine: str,
     shard: str | None,
     cluster: str | None,
 ) -> ExitCode:
-    """Measure HEAD, or a range of commits, into results/.
+    """Measure HEAD, a range of commits, or releases, into results/.
 
-    A WORKLOAD is a file, a built-in (embedding, cnn, audio, llm), or a name or pattern among the
-    configured workloads. A range skips what is already measured.
+    A WORKLOAD is a Python file, an asv or pytest folder, an ONNX file, a built-in (embedding, cnn,
+    audio, llm), or a name or pattern among the configured workloads. A range skips what is already
+    measured.
     """
     from paceline.commands.run import main
+    from paceline.span import Span
+    from paceline.workspace import Choice
 
-    return main(workloads, commits, devices, quick, machine, shard, cluster)
+    choice = Choice(workloads, devices, quick, machine, params, shard)
+    return main(choice, Span(commits, tags, releases, every), cluster)
 
 
 @main.command()
@@ -96,7 +116,7 @@ _budget = click.option(
 
 
 def _paired_options(command: Callable[..., None]) -> Callable[..., None]:
-    return _picked(_device(_quick(_machine(_budget(_json(command))))))
+    return _picked(_device(_param(_quick(_machine(_budget(_json(command)))))))
 
 
 @main.command()
@@ -109,24 +129,24 @@ def _paired_options(command: Callable[..., None]) -> Callable[..., None]:
 def compare(
     base: str | None,
     head: str | None,
-    workloads: tuple[str, ...],
-    devices: tuple[str, ...],
-    quick: bool,
-    machine: str,
     budget: float | None,
     save: Path | None,
     as_json: bool,
     markdown: bool,
+    machine: str,
+    **chosen: Any,
 ) -> ExitCode:
-    """Measure two commits against each other, now.
+    """Measure two commits, releases or model files against each other, now.
 
+    A release is written NAME==VERSION, or npm:onnxruntime-web@VERSION.
     HEAD defaults to the working tree, with its uncommitted edits. A branch as BASE means the merge
     base; in a pull request's job BASE may be left out.
     Undecided cases are measured for 300 seconds, or --budget.
     """
     from paceline.commands.compare import main
+    from paceline.workspace import Choice
 
-    return main(base, head, workloads, devices, quick, machine, budget, save, as_json, markdown)
+    return main(base, head, Choice(label=machine, **chosen), budget, save, as_json, markdown)
 
 
 @main.command()
@@ -137,21 +157,20 @@ def compare(
 def bisect(
     good: str | None,
     bad: str | None,
-    workloads: tuple[str, ...],
-    devices: tuple[str, ...],
-    quick: bool,
-    machine: str,
     budget: float | None,
     as_json: bool,
+    machine: str,
+    **chosen: Any,
 ) -> ExitCode:
-    """Find the commit between GOOD and BAD that did it.
+    """Find the commit or release between GOOD and BAD that did it.
 
     In their place, give a finding's id from `check`, or nothing for the only open one. --budget is
     per comparison.
     """
     from paceline.commands.bisect import main
+    from paceline.workspace import Choice
 
-    return main(good, bad, workloads, devices, quick, machine, budget, as_json)
+    return main(good, bad, Choice(label=machine, **chosen), budget, as_json)
 
 
 _reason = click.option("--reason", "-m", help="Why. On a terminal it is asked for.")
@@ -215,8 +234,8 @@ def import_(
 ) -> ExitCode:
     """Import other tools' results.
 
-    Reads asv folders, CSV, github-action-benchmark, Google Benchmark, hyperfine, llama-bench and
-    pytest-benchmark.
+    Reads asv folders, CSV, github-action-benchmark, Google Benchmark, hyperfine, llama-bench,
+    optimum-benchmark, pyperf, pytest-benchmark, SGLang and vLLM.
     """
     from paceline.commands.import_ import main
 

@@ -1,14 +1,14 @@
-"""Bisects a range of the repository, for `bisect` and `nightly`."""
+"""Bisects a range of commits or releases, for `bisect` and `nightly`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
+from paceline import sides
 from paceline.messages import Bar, say
-from paceline.workspace import Workspace
-from paceline_collectors.builds.git import Git
+from paceline.workspace import Choice, Workspace
 from paceline_collectors.compare import bisection, schedule
 from paceline_collectors.errors import ExitCode, InputError
-from paceline_collectors.project import BUILT_INS, Project, Revision
+from paceline_collectors.project import BUILT_INS, Project
 from paceline_collectors.results import store
 from paceline_collectors.results.format import OwnMetric, Pair
 from paceline_reporter.findings.comparison import Comparison, Result
@@ -55,10 +55,9 @@ class Bisection:
         # A built-in may have been run by name, without being in the config.
         built_in = (worst.case.name,) if worst.case.name in BUILT_INS else ()
         devices = (worst.setup.device,) if worst.setup.device else ()
-        project = workspace.project(
-            built_in, devices, quick=worst.setup.quick, label=worst.machine.label
-        )
-        project = replace(project, threads=worst.setup.threads or project.threads)
+        setup, label = worst.setup, worst.machine.label
+        choice = Choice(built_in, devices, setup.quick, label, threads=setup.threads)
+        project = sides.project_for(workspace, choice, [finding.good.id, finding.suspects[-1].id])
         return cls(
             project,
             finding.good.id,
@@ -68,14 +67,12 @@ class Bisection:
         )
 
     def run(self, bar: Bar, budget: float | None = None) -> Answer:
-        git = Git(self.project.repository)
-        if self.good == self.bad or not git.is_ancestor(self.good, self.bad):
-            raise InputError("GOOD must be an ancestor of BAD")
-        commits = [self.good, *git.first_parents(f"{self.good}..{self.bad}")]
+        line = sides.line(self.project, self.good, self.bad)
+        commits = [revision.name for revision in line]
         last: Pair | None
 
         def measure(base: int, head: int) -> Comparison:
-            ends = Revision(commits[base]), self.project.revision(commits[head])
+            ends = line[base], line[head]
             run = schedule.compare(
                 self.project,
                 *ends,

@@ -113,7 +113,7 @@ def write_site(workspace: Workspace, findings: Findings, folder: Path | None = N
 
     usual, other = (workspace.root / name for name in SITE_FOLDERS)
     if folder is None:
-        folder = other if other.exists() or output.is_foreign(usual) else usual
+        folder = other if output.is_foreign(usual) else usual
     if folder == other:
         write_whole(other / ".gitignore", b"*\n")
     if folder.resolve().is_relative_to(workspace.results):

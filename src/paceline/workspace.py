@@ -8,15 +8,34 @@ from pathlib import Path
 
 import msgspec
 
+from paceline import asv_config
 from paceline.config import Config, directions, read_config
 from paceline_collectors import backends
+from paceline_collectors.builds import slots
 from paceline_collectors.builds.git import Git
 from paceline_collectors.errors import InputError
 from paceline_collectors.project import BUILT_INS, Project
 from paceline_collectors.results.branch import RESULTS_BRANCH, Branch, Published
+from paceline_collectors.suites import kinds
+from paceline_collectors.suites.kinds import MODEL_SUFFIX
 from paceline_collectors.thresholds import Thresholds
+from paceline_collectors.worker.protocol import EVERY_WORKLOAD
 
 DEFAULT_FILE = "bench.py"
+
+
+@dataclass(frozen=True)
+class Choice:
+    """What a command's arguments say to measure."""
+
+    # Files, folders and built-ins, or names and patterns among the configured workloads.
+    workloads: tuple[str, ...] = ()
+    devices: tuple[str, ...] = ()
+    quick: bool = False
+    label: str = ""
+    params: tuple[str, ...] = ()
+    shard: str | None = None
+    threads: int = 0
 
 
 @dataclass(frozen=True)
@@ -51,19 +70,13 @@ class Workspace:
         folder = "".join(f"{part}/" for part in self.root.relative_to(self.repository).parts)
         return Published(Branch(git, remote, RESULTS_BRANCH), Branch(git, remote, branch), folder)
 
-    def project(
-        self,
-        workloads: tuple[str, ...] = (),
-        devices: tuple[str, ...] = (),
-        *,
-        quick: bool = False,
-        label: str = "",
-        shard: str | None = None,
-    ) -> Project:
-        """`workloads` are files and built-ins, or names and patterns among the configured ones."""
-        if self.repository is None:
+    def project(self, choice: Choice, *, needs_repository: bool = True) -> Project:
+        if self.repository is None and needs_repository:
             raise InputError("this is not a git repository; Paceline measures commits")
-        named = [self._source(name, Path.cwd()) for name in workloads if _is_source(name)]
+        workloads = choice.workloads
+        named = [
+            s for name in workloads if _is_source(name) for s in self._expanded(name, Path.cwd())
+        ]
         patterns = [name for name in workloads if not _is_source(name)]
         sources = named if workloads and not patterns else [*self.sources(), *named]
         # A pattern such as `cnn[*]` needs its built-in, configured or not.
@@ -74,52 +87,92 @@ class Workspace:
             if patterns or not workloads
         }
         if not sources and not commands:
+            unknown = f"{patterns[0]!r} is no file, folder or workload here" if patterns else ""
             raise InputError(
-                f"nothing to measure: write {DEFAULT_FILE}, list `workloads` in paceline.toml, "
-                f"or name a built-in ({', '.join(BUILT_INS)})"
+                f"{unknown or 'nothing to measure'}: write {DEFAULT_FILE}, list `workloads` in "
+                f"paceline.toml, or name a model file or a built-in ({', '.join(BUILT_INS)})"
             )
+        params = {name.removesuffix(MODEL_SUFFIX): p for name, p in self.config.params.items()}
+        others = self._existing_files() if self.repository or not named else []
         return Project(
-            repository=self.repository,
+            repository=self.repository or slots.stand_in_repository(),
             root=self.root,
             sources=tuple(dict.fromkeys(sources)),
             commands=commands,
-            other_sources=tuple(name for name in self._existing_files() if name not in sources),
+            other_sources=tuple(name for name in others if name not in sources),
             selection=(*named, *patterns) if patterns else (),
-            params=self.config.params,
-            devices=tuple(dict.fromkeys(map(_device, devices or self.config.devices))),
+            params=params | {EVERY_WORKLOAD: dict(map(_param, choice.params))},
+            devices=tuple(dict.fromkeys(map(_device, choice.devices or self.config.devices))),
             build=self.config.build or os.environ.get("PACELINE_BUILD", ""),
             incremental=self.config.incremental,
             variables={name: str(value) for name, value in self.config.variables.items()},
-            threads=self.config.threads,
+            threads=choice.threads or self.config.threads,
             thresholds=Thresholds(self.config.shares()),
             timeout=self.config.timeout,
             onnxruntime_web=self.config.onnxruntime_web,
-            quick=quick,
-            label=label,
-            shard=_shard(shard) if shard else None,
+            quick=choice.quick,
+            label=choice.label,
+            shard=_shard(choice.shard) if choice.shard else None,
         )
 
+    def _configured(self) -> list[str]:
+        if self.config.workloads or (self.root / DEFAULT_FILE).exists():
+            return self.config.workloads or [DEFAULT_FILE]
+        if not self.repository or self.config.commands:
+            return []
+        search = ("grep", "-zl", "--untracked", "-e", "benchmark", "--", "*.py")
+        names = (Git(self.root).maybe(*search) or "").split("\0")
+        return [name for name in names if name and kinds.has_pytest_benchmarks(self.root / name)]
+
     def sources(self) -> list[str]:
-        default = [DEFAULT_FILE] if (self.root / DEFAULT_FILE).exists() else []
-        return [self._source(name, self.root) for name in self.config.workloads or default]
+        return [source for name in self._configured() for source in self._expanded(name, self.root)]
 
     def _existing_files(self) -> list[str]:
         found = []
-        for name in self.config.workloads or [DEFAULT_FILE]:
+        for name in self._configured():
             with suppress(InputError):
-                found.append(self._source(name, self.root))
+                found += self._expanded(name, self.root)
         return [name for name in found if name not in BUILT_INS]
 
-    def _source(self, name: str, start: Path) -> str:
+    def _expanded(self, name: str, start: Path) -> list[str]:
+        folder = (start / name.strip().replace("\\", "/")).resolve()
+        if name.strip().lower() in BUILT_INS or not folder.is_dir():
+            return [self.source(name, start)]
+        if not (found := kinds.sources_in(folder)):
+            raise InputError(f"{name!r} holds no asv suite, pytest benchmark or @workload")
+        return [self._relative(path) for path in found]
+
+    def source(self, name: str, start: Path) -> str:
         name = name.strip().replace("\\", "/")
         if name.lower() in BUILT_INS:
             return name.lower()
-        path = (start / name).resolve()
-        if path.suffix != ".py" or not path.is_file():
+        # Not resolved whole: a model in Hugging Face's cache is a link to a file with no suffix.
+        path = (start / name).parent.resolve() / Path(name).name
+        if kinds.is_model(path):
+            if not path.is_file() and not (self.config.build and name in self.config.workloads):
+                raise InputError(f"there is no model file {name!r}")
+        elif (path := path.resolve()).suffix != ".py" or not path.is_file():
             raise InputError(
-                f"{name!r} is no Python file, and no built-in workload ({', '.join(BUILT_INS)})"
+                f"{name!r} is no Python file, folder or model file, and no built-in workload "
+                f"({', '.join(BUILT_INS)})"
             )
+        return self._relative(path)
+
+    def _relative(self, path: Path) -> str:
         return str(path.relative_to(self.root) if path.is_relative_to(self.root) else path)
+
+
+def _param(text: str) -> tuple[str, list[object]]:
+    name, _, values = text.partition("=")
+    if not name.strip() or not values.strip():
+        raise InputError(f"--param takes NAME=VALUE or NAME=VALUE,VALUE, not {text!r}")
+
+    def parsed(value: str) -> object:
+        with suppress(msgspec.DecodeError):
+            return msgspec.json.decode(value, type=int | float | bool)
+        return value
+
+    return name.strip(), [parsed(value.strip()) for value in values.split(",")]
 
 
 def _shard(text: str) -> tuple[int, int]:
@@ -138,7 +191,10 @@ def _device(name: str) -> str:
 
 
 def _is_source(name: str) -> bool:
-    return name.lower() in BUILT_INS or name.endswith(".py")
+    is_file = name.endswith(".py") or kinds.is_model(name)
+    # A workload may be called like a folder of the product.
+    is_folder = os.path.isdir(name) and ("/" in name or bool(kinds.sources_in(Path(name))))  # noqa: PTH112
+    return name.lower() in BUILT_INS or is_file or is_folder
 
 
 def find_workspace() -> Workspace:
@@ -149,4 +205,6 @@ def find_workspace() -> Workspace:
     for folder in (here, *here.parents):
         if folder.is_relative_to(repository or here) and (config := read_config(folder)):
             return Workspace(folder, repository, config)
-    return Workspace(repository or here, repository, Config())
+    root = repository or here
+    adopted = None if (root / DEFAULT_FILE).exists() else asv_config.read(root)
+    return Workspace(root, repository, adopted or Config())

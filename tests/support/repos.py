@@ -26,21 +26,27 @@ ONNX_DEVICES = [
 ]
 
 # A workload whose step takes `cost.SECONDS` on a clock of its own, so that times are exact.
-FAKE_BENCH = """
+FAKE_CLOCK = """
 import sys
 import cost
-from paceline import workload
 
 now = [0.0]
-sys.modules["_paceline_collectors.worker.stopwatch"].clock = lambda: now[0]
+if stopwatch := sys.modules.get("_paceline_collectors.worker.stopwatch"):
+    stopwatch.clock = lambda: now[0]
 
 def spend(seconds):
     now[0] += seconds
+"""
+FAKE_BENCH = (
+    FAKE_CLOCK
+    + """
+from paceline import workload
 
 @workload(work=10, unit="tokens")
 def decode():
     return lambda: spend(cost.SECONDS)
 """
+)
 
 
 class Repo:

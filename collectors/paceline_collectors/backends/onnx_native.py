@@ -11,7 +11,7 @@ Feed = Mapping[str, Any]
 
 
 def graph_of(model: Path) -> Any:
-    onnx = require("onnx", 'pip install "paceline[embedding]"')
+    onnx = require("onnx", 'pip install "paceline[onnx]"')
     return onnx.load(model, load_external_data=False).graph
 
 
@@ -29,13 +29,16 @@ class Session:
         self._session = session
 
     def step(
-        self, feeds: Sequence[Feed], read: str, carry: Mapping[str, str] | None = None
+        self, feeds: Sequence[Feed], read: str | None, carry: Mapping[str, str] | None = None
     ) -> Callable[[], Any]:
         """A step that runs the model once per feed, and returns the last output called `read`.
 
         `read` comes back to the host after every run, which also waits for the device. `carry`
         maps outputs to the inputs that they become in the next run; they stay on the device.
+        With no `read`, the step returns all outputs.
         """
+        if read is None:
+            return lambda: [self._session.run(None, feed) for feed in feeds][-1]
         if not carry:
             return lambda: [self._session.run([read], feed)[0] for feed in feeds][-1]
         return lambda: deque(self._outputs(feeds, read, carry), maxlen=1)[0].numpy()
@@ -69,7 +72,7 @@ class Cpu(Backend):
 
     def __init__(self, device: str, context: Context) -> None:
         super().__init__(device, context)
-        self.ort = require("onnxruntime", 'pip install "paceline[embedding]"')
+        self.ort = require("onnxruntime", 'pip install "paceline[onnx]"')
 
     def options(self) -> Any:
         options = self.ort.SessionOptions()

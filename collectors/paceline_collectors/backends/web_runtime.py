@@ -5,16 +5,20 @@ import subprocess
 import tarfile
 from pathlib import Path
 
+from ..results.releases import NPM
 from ..system.files import cached_folder
 from .base import Context, UnavailableError
 
 # Pinned, so that a series moves only when someone chooses another.
-PACKAGE = "onnxruntime-web@1.31.1"
+NAME = "onnxruntime-web"
+PACKAGE = f"{NPM}{NAME}@1.31.1"
 BUNDLES = {"wasm": "ort.wasm.min.mjs", "webgpu": "ort.webgpu.min.mjs"}
 
 
 def own_build(context: Context) -> Path | None:
     """The folder with the bundles, if the project has one. Raises if none can be had at all."""
+    if context.onnxruntime_web.startswith(NPM):
+        return None
     named = context.onnxruntime_web or "node_modules/onnxruntime-web"
     for folder in (context.resolve(named) / "dist", context.resolve(named)):
         if any((folder / bundle).exists() for bundle in BUNDLES.values()):
@@ -29,19 +33,24 @@ def own_build(context: Context) -> Path | None:
 
 
 def locate(context: Context) -> Path:
-    return own_build(context) or cached_folder(context.cache / "runtimes", PACKAGE, _download)
+    return own_build(context) or fetched(context.cache, context.onnxruntime_web or PACKAGE)
 
 
-def _download(folder: Path) -> None:
-    done = subprocess.run(["npm", "pack", PACKAGE], cwd=folder, capture_output=True, text=True)
+def fetched(cache: Path, release: str) -> Path:
+    package = release.removeprefix(NPM)
+    return cached_folder(cache / "runtimes", package, lambda folder: _download(package, folder))
+
+
+def _download(package: str, folder: Path) -> None:
+    done = subprocess.run(["npm", "pack", package], cwd=folder, capture_output=True, text=True)
     if done.returncode:
-        raise OSError(f"`npm pack {PACKAGE}` failed with code {done.returncode}")
+        raise OSError(f"`npm pack {package}` failed with code {done.returncode}")
     (archive,) = folder.glob("*.tgz")
-    with tarfile.open(archive) as package:
-        for member in package:
+    with tarfile.open(archive) as packed:
+        for member in packed:
             wanted = member.name.startswith("package/dist/") and member.name.endswith(
                 (".mjs", ".wasm")
             )
-            if wanted and member.isfile() and (content := package.extractfile(member)):
+            if wanted and member.isfile() and (content := packed.extractfile(member)):
                 (folder / Path(member.name).name).write_bytes(content.read())
     archive.unlink()

@@ -20,7 +20,9 @@ import msgspec
 
 from ..errors import OperationError
 from ..project import Project, Revision
-from ..system.files import lock_of, try_lock, write_whole
+from ..results.privacy import UNAVAILABLE
+from ..results.releases import Release
+from ..system.files import cached_folder, lock_of, try_lock, write_whole
 from ..system.process import run_shell
 from . import cache, checkout, overlay, variables, virtualenv
 from .git import Git
@@ -37,6 +39,10 @@ class BuildError(OperationError):
     """A commit could not be checked out or built."""
 
 
+class NotInstalledError(BuildError):
+    """A release could not be installed, which is no fault of the project's."""
+
+
 class _State(msgspec.Struct):
     """What a slot holds. The file is absent while the slot is in use."""
 
@@ -51,7 +57,8 @@ class _State(msgspec.Struct):
 @contextmanager
 def prepared(project: Project, revision: Revision, not_before: float = 0) -> Iterator[Snapshot]:
     """A build from before the time `not_before` is made again."""
-    family = _digest(project.repository, project.root, project.build, sys.prefix, sys.version)
+    place = project.repository, project.root, sys.prefix, sys.version
+    family = _digest(*place, project.build, revision.release)
     slot, lock = _claim(project.cache, family, revision)
     with lock:
         snapshot = Snapshot(project, revision, WorkingTree.of(project), slot)
@@ -82,18 +89,36 @@ def empty() -> Iterator[Snapshot]:
         yield snapshot
 
 
+def stand_in_repository() -> Path:
+    """One empty commit, for what is measured outside any repository."""
+
+    def make(folder: Path) -> None:
+        git = Git(folder)
+        git("init", "-q", "--template=")
+        header = f"tree {git('mktree')}\nauthor - <-> 0 +0000\ncommitter - <-> 0 +0000\n\n"
+        git("update-ref", "HEAD", git("hash-object", "-w", "-tcommit", "--stdin", stdin=header))
+
+    return cached_folder(cache.location() / "shipped", "no repository", make)
+
+
 def _digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:12]
 
 
-def _recipe(project: Project) -> str:
+def _recipe(snapshot: Snapshot) -> str:
     """Changes with whatever a build depends on besides the commit and the command."""
+    project = snapshot.project
     folders = [entry for entry in sys.path if Path(entry).is_absolute()]
-    if not project.build:
+    if not snapshot.is_built:
         return _digest(virtualenv.users_site_folders())
     found = (path for folder in folders for path in Path(folder).glob("*.*-info"))
     installed = sorted((str(path), path.stat().st_mtime_ns) for path in found)
-    return _digest(project.incremental, installed, variables.that_shape_a_build(project))
+    shaping = variables.that_shape_a_build(project) if project.build else []
+    if snapshot.revision.release:
+        from . import release_install
+
+        shaping += release_install.imported_names(snapshot)
+    return _digest(project.incremental, installed, shaping)
 
 
 def _read_state(slot: Path) -> _State | None:
@@ -122,7 +147,7 @@ def _claim(folder: Path, family: str, revision: Revision) -> tuple[Path, IO[byte
 
 def _made_ready(snapshot: Snapshot, not_before: float) -> _State:
     project, revision, slot = snapshot.project, snapshot.revision, snapshot.slot
-    recipe, held = _recipe(project), _read_state(slot)
+    recipe, held = _recipe(snapshot), _read_state(slot)
     (slot / "state").unlink(missing_ok=True)
 
     def will_do(state: _State) -> bool:
@@ -154,11 +179,14 @@ def _fill(snapshot: Snapshot, old_edits: list[str], recipe: str) -> _State:
     except OperationError as error:
         raise BuildError(snapshot.scrub(f"checkout failed: {error}")) from None
     state = _State(recipe, built=time.time(), edits=[str(edit) for edit in edits])
-    if project.build or not snapshot.environment.exists():
-        virtualenv.create(snapshot.environment, for_build=bool(project.build))
+    is_new = project.build or not snapshot.environment.exists()
+    if is_new:
+        virtualenv.create(snapshot.environment, for_build=snapshot.is_built)
     if project.build and (failure := _build(snapshot)):
         _write_state(snapshot.slot, state)
         raise BuildError(snapshot.scrub(f"build failed: {failure}"))
+    if is_new and revision.release and (failure := _install(snapshot, revision.release)):
+        raise NotInstalledError(f"{UNAVAILABLE}it does not install\n{snapshot.scrub(failure)}")
     state.ready = "" if revision.dirty else revision.commit
     return state
 
@@ -173,6 +201,20 @@ def _build(snapshot: Snapshot) -> str:
     found = snapshot.variables(variables.inherited(snapshot.project))
     found = variables.with_compiler_cache(found, snapshot.slot)
     return run_shell(snapshot.project.build, snapshot.folder, found, BUILD_TIMEOUT)
+
+
+def _install(snapshot: Snapshot, release: Release) -> str:
+    from ..backends import web_runtime
+    from . import release_install
+
+    if not release.is_from_npm:
+        snapshot.hook_into_python(for_build=True)
+        return release_install.install(snapshot, release)
+    try:
+        web_runtime.fetched(snapshot.project.cache, str(release))
+    except OSError as error:
+        return str(error)
+    return ""
 
 
 def _differences(tree: Path) -> set[str]:

@@ -60,7 +60,12 @@ class Snapshot:
     def folder(self) -> Path:
         """The counterpart of the project's folder."""
         inner = self.twin(self.project.root)
-        return inner if inner.is_dir() else self.tree
+        return inner if inner.is_dir() and not self.revision.model else self.tree
+
+    @property
+    def is_built(self) -> bool:
+        """Whether its environment has packages of its own."""
+        return bool(self.project.build or (self.revision.release and not self.revision.is_from_npm))
 
     @property
     def python(self) -> str:
@@ -95,7 +100,7 @@ class Snapshot:
         found["PATH"], found["PYTHONPATH"] = (
             os.pathsep.join(map(str, p)) for p in (programs, modules)
         )
-        if self.project.build:
+        if self.is_built:
             found["VIRTUAL_ENV"] = str(self.environment)
         return found | {"PWD": str(self.folder)}
 
@@ -106,7 +111,7 @@ class Snapshot:
 
     @cached_property
     def _arguments(self) -> dict[str, Any]:
-        project, is_built = self.project, bool(self.project.build)
+        project, is_built = self.project, self.is_built
         apart = [sys.prefix, sys.base_prefix, str(project.cache), sysconfig.get_path("stdlib")]
         apart += [entry for entry in sys.path if entry.endswith("-packages")]
         resolved = {Path(path).resolve() for path in apart}
@@ -131,7 +136,7 @@ class Snapshot:
         files, names = list(map(Path, listed)), self.own_names
         modules = own_code.installed_modules(self.project.repository, self.tree, names)
         folders = dict.fromkeys((self.folder, self.tree))
-        helpers = map(self.twin, self.working.workloads.replacing)
+        helpers = [self.twin(f) for f in self.working.workloads.replacing if f.suffix == ".py"]
         arguments: dict[str, Any] = self._arguments | {
             "roots": [str(root) for folder in folders for root in (folder, folder / "src")],
             "own": own_code.locations(modules, names, files, self.tree),

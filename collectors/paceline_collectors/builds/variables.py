@@ -63,6 +63,12 @@ def for_measuring(project: Project) -> dict[str, str]:
     return inherited(project) | steady | {"ORT_DISABLE_TELEMETRY": "1"} | project.variables
 
 
+def of_asv(suite: Path, tree: Path) -> dict[str, str]:
+    """What asv tells its benchmarks."""
+    places = {"CONF": suite.parent, "BUILD": tree, "ENV": tree.with_name("env")}
+    return {"ASV": "true"} | {f"ASV_{name}_DIR": str(path) for name, path in places.items()}
+
+
 def compiler_caches(project: Project, folder: Path) -> dict[str, str]:
     # JAX keeps none unless it is told where.
     names = [*_COMPILER_CACHES, *(os.environ.keys() & {"JAX_COMPILATION_CACHE_DIR"})]

@@ -5,9 +5,11 @@ import hashlib
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from ..project import Project
+from ..suites import kinds
 from .git import Git
 
 _BENCH = re.compile(r"(micro)?bench(es|marks?|marking)?")
@@ -50,19 +52,35 @@ def _folders(file: Path, repository: Path) -> list[Path]:
 
 def find(project: Project) -> WorkloadFiles:
     repository = project.repository
-    sources = project.files
+    models = {name: file for name, file in project.files.items() if kinds.is_model(file)}
+    suites = [path for path in project.files.values() if path.is_dir()]
+    sources = {
+        name: path / "__init__.py" if path in suites else path
+        for name, path in project.files.items()
+        if name not in models
+    }
     inside = [file for file in sources.values() if file.is_relative_to(repository)]
-    folders = {file: _folders(file, repository) for file in inside}
+    folders = {
+        file: _folders(file, repository) + [suite for suite in suites if suite == file.parent]
+        for file in inside
+    }
     listed = _listed(repository, {folder for found in folders.values() for folder in found})
     beside = {path for file in inside for path in file.parent.glob("*.py") if path.is_file()}
     replacing = {*inside, *(path for path in listed if path.suffix == ".py")}
     replacing |= {path for path in beside if _is_about_benchmarks(path.stem)}
+    # asv, too, takes a suite's data from the working tree.
+    replacing |= {path for path in listed if any(map(path.is_relative_to, suites))}
+    tests = [file for file in inside if kinds.kind_of(file) is kinds.Kind.PYTEST]
+    replacing |= beside & {file.with_name("conftest.py") for file in tests}
     untracked = _untracked_helpers(repository, {file.parent for file in inside})
 
     fingerprints = {name: _digest(repr(command)) for name, command in project.commands.items()}
     for name in project.sources:
         file = sources.get(name, _BUILT_IN_FOLDER / f"{name}.py")
-        if file in folders:
+        if name in models:
+            is_commits = project.build or is_tracked(repository, models[name])
+            fingerprints[name] = "model" if is_commits else checksum(models[name])
+        elif file in folders:
             # Helpers count even where a computed name imports them.
             always = [p for p in replacing - {*inside} if any(map(p.is_relative_to, folders[file]))]
             fingerprints[name] = _fingerprint([file, *always], replacing | untracked)
@@ -71,6 +89,17 @@ def find(project: Project) -> WorkloadFiles:
     return WorkloadFiles(
         frozenset(replacing), frozenset((listed | untracked) - replacing), fingerprints
     )
+
+
+def is_tracked(repository: Path, file: Path) -> bool:
+    command = ("--literal-pathspecs", "ls-files", "--", str(file))
+    return file.is_relative_to(repository) and bool(Git(repository)(*command))
+
+
+@cache
+def checksum(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()[:8]
 
 
 def _listed(repository: Path, folders: set[Path]) -> set[Path]:

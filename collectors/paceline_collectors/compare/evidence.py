@@ -1,12 +1,13 @@
 """One case of a comparison, as its evidence comes in."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import median
 
 from ..builds.snapshot import Snapshot
 from ..measure import device_time
-from ..measure.channel import InapplicableError
+from ..measure.channel import InapplicableError, UnusedError
 from ..measure.jobs import Job
 from ..measure.measurement import Measurement, Observation, device_metrics
 from ..results.format import Case, OwnMetric, series_name
@@ -14,7 +15,7 @@ from ..thresholds import Threshold, Thresholds, expected
 from ..worker.protocol import Digest, Pass, Tail
 from . import metric_rules, stopping_rule
 from .metric_rules import Values
-from .sides import Both, Side
+from .sides import Both, Side, SideError
 from .stopping_rule import Decision, Estimate
 
 START_UP = (OwnMetric.SET_UP, OwnMetric.FIRST_CALL)
@@ -136,7 +137,7 @@ class Evidence:
             self.decisions.setdefault(name, None)
 
     def add_cases(self, cases: Both[Job | None]) -> None:
-        """From a command, which has taken its own samples."""
+        """From a case that gives its own values."""
         for side in Side:
             if (found := cases[side]) is None:
                 self.leave_out(side)
@@ -151,7 +152,16 @@ class Evidence:
             self.estimates = metric_rules.estimates(self.values[""], self._sign(""))
 
     def fail(self, side: Side, error: Exception) -> None:
-        self.sides[side].end(error)
+        for each in Side if isinstance(error, UnusedError) else [side]:
+            self.sides[each].end(error)
+
+    def try_head_too(self, failure: SideError, attempt: Callable[[Side], object]) -> None:
+        """A case that the base skips is new only if the head does not."""
+        if failure.side is Side.BASE and isinstance(failure.error, InapplicableError):
+            try:
+                attempt(Side.HEAD)
+            except SideError as second:
+                self.fail(Side.HEAD, second.error)
 
     def leave_out(self, side: Side) -> None:
         self.fail(side, InapplicableError(f"only {side.other} has this case"))
@@ -174,7 +184,7 @@ class Evidence:
                 self.decisions[metric] = self._precisely(
                     metric, cases, final=final or (metric in DEVICE and not self.has_device_time)
                 )
-        if self.job.is_command:
+        if not self.job.is_timed:
             self.decision = self._precisely("", cases, final=final)
         elif self.decision is None:
             is_moot = self.has_slower_kernels and self.pairs >= _ENOUGH_WITH_SLOWER_KERNELS

@@ -116,9 +116,13 @@ class ProcessPair:
                 raise CrowdedError
             return started
 
-        self._started = (
-            self._at_once(lambda w: w.start(request)) if at_once else both(alone, self._leader)
-        )
+        try:
+            self._started = (
+                self._at_once(lambda w: w.start(request)) if at_once else both(alone, self._leader)
+            )
+        except SideError as failure:
+            evidence.try_head_too(failure, alone)
+            raise
         self._current, self._start_cost = evidence, time.monotonic() - began
         self.host_memory = max(self.host_memory, sum(side.host_memory for side in self._started))
 
@@ -141,6 +145,8 @@ class ProcessPair:
             self._tails(evidence, cost, scan_seconds) if evidence.needs(TAIL) else Both(None, None)
         )
         reports = both(lambda side: self._with(side, lambda worker: worker.finish(check=is_first)))
+        if any(report.is_spent for report in reports):
+            self._current = None
         kept = stopping_rule.usable(turns)[-_KEPT_SAMPLES:]
         seconds = Both([turn.base for turn in kept], [turn.head for turn in kept])
         is_cold = all(self._is_cold.values())

@@ -34,7 +34,7 @@ def explain_changes(
             evidence.decision.verdict in ("regression", "improvement")
             or evidence.has_slower_kernels
         )
-        and not evidence.job.is_command
+        and evidence.job.is_timed
     ]
     changed.sort(key=lambda item: -(item[0].ratio or 1))
     for pair, evidence in changed[:_PROFILED]:
@@ -50,10 +50,7 @@ def explain(
 ) -> Profile:
     """Of a step that took that many seconds, and has changed by that many."""
     setup = evidence.sides.head.setup
-    libraries = {
-        setup.runtime,
-        *(name for side in evidence.sides for name in side.setup.environment),
-    }
+    libraries = {setup.runtime, *(name for side in evidence.sides for name in side.runtimes)}
     if kind_of(setup.device) in ("ocl", "mps"):
         return Profile(Profiler.TORCH.value, note=_HOST_ONLY)
     for profiler in [*(p for name, p in _PROFILERS.items() if name in libraries), Profiler.PYTHON]:

@@ -58,14 +58,16 @@ def compare(
             for evidence in cases:
                 evidence.fail(failure.side.other, SkippedError(""))
                 evidence.fail(failure.side, failure.error)
-            run.paired = Paired(base.commit, [pair_of(evidence, run) for evidence in cases])
+            run.paired = Paired(base.name, [pair_of(evidence, run) for evidence in cases])
             return run
         schedule = _Schedule(snapshots, progress, terms)
         schedule.measure(budget)
         pairs = [pair_of(evidence, run) for evidence in schedule.cases]
+        for pair in pairs if head.model else ():  # for two files, that is an answer too
+            pair.output_difference = (pair.output_difference or 0) if pair.ratio else None
         if profile:
             profiling.explain_changes(snapshots, schedule.cases, pairs, progress)
-    run.paired = Paired(base.commit, pairs)
+    run.paired = Paired(base.name, pairs)
     return run
 
 
@@ -113,11 +115,14 @@ class _Schedule:
         if self._snapshots.head.project.quick:
             scan_seconds = min(scan_seconds, _QUICK_SCAN)
         runner = Runner(self._snapshots, scan_seconds, lambda e: self._tell(e.job), self._decide)
-        shared = itertools.groupby(self.cases, lambda evidence: evidence.job.process_key)
+        timed = [evidence for evidence in self.cases if evidence.job.is_timed]
+        shared = itertools.groupby(timed, lambda evidence: evidence.job.process_key)
         groups = [Group(list(cases)) for _, cases in shared]
         for leader in itertools.cycle(Side):
             for job in list(self._commands):
                 self._run_command(job, leader)
+            for evidence in [each for each in self.cases if each.job.is_value and each.is_open]:
+                self._take_values(evidence, leader)
             runner.round(groups)
             for evidence in self.cases if time.monotonic() > deadline else ():
                 self._decide(evidence, is_late=True)
@@ -130,6 +135,15 @@ class _Schedule:
     def _tell(self, job: Job) -> None:
         decided = sum(not evidence.is_open for evidence in self.cases)
         self._progress(job.series, decided / max(1, len(self.cases)))
+
+    def _take_values(self, evidence: Evidence, leader: Side) -> None:
+        self._tell(job := evidence.job)
+        try:
+            evidence.add_cases(both(lambda side: self._cases_of(job, side)[job.series], leader))
+        except SideError as failure:
+            evidence.try_head_too(failure, lambda side: self._cases_of(job, side))
+            evidence.fail(failure.side, failure.error)
+        self._decide(evidence)
 
     def _run_command(self, job: Job, leader: Side) -> None:
         """A command's processes cannot take turns, so they alternate."""
@@ -159,10 +173,10 @@ class _Schedule:
                 self._decide(evidence)
 
     def _cases_of(self, job: Job, side: Side) -> dict[str, Job]:
-        from ..measure.command_workload import run_once  # the importers are slow to load
+        from ..measure.values import run_once  # the importers are slow to load
 
         try:
-            cases, setup = run_once(self._snapshots[side], job.source)
+            cases, setup = run_once(self._snapshots[side], job)
         except CaseError as error:
             raise SideError(side, error) from None
         jobs = (msgspec.structs.replace(job, case=case, setup=setup) for case in cases)

@@ -25,7 +25,8 @@ def built_alike(project: Project, revisions: Both[Revision]) -> Iterator[Both[Sn
 
         snapshots = both(prepare)
         # A kept build may have installed what was newest then, and the other what is now.
-        if _dependencies(snapshots.base) != _dependencies(snapshots.head):
+        are_commits = all(revision.is_commit for revision in revisions)
+        if are_commits and _dependencies(snapshots.base) != _dependencies(snapshots.head):
             stack.close()
             snapshots = both(lambda side: prepare(side, _STARTED))
         yield snapshots

@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ..results.format import CODE_VERSION, Case, Machine, Param
-from ..results.privacy import without_secrets
+from ..suites import asv_names
 from . import units
 from .common import FormatError, Found, Hints, bearing_out, disguised, filled, moment
 
@@ -101,8 +101,7 @@ def _cases(name: str, result: _Result, benchmark: Benchmark, hints: Hints) -> It
             raise FormatError(f"{name} has {len(values)} results for {count} sets of parameters")
         grid = []  # it has gained parameters since
     # Names come from today's benchmarks.json, which may have other parameters than this file.
-    named = len(benchmark.param_names) == len(grid)
-    keys = benchmark.param_names if named else [f"param{n + 1}" for n in range(len(grid))]
+    keys = asv_names.keys(benchmark.param_names, len(grid))
     is_edited = benchmark.version and result.version != benchmark.version
     kinds = _kinds(hints, name, benchmark.unit, (result.version or "") if is_edited else "")
     combinations = _combinations(msgspec.json.encode((keys, grid)), len(values)) if grid else [{}]
@@ -141,22 +140,13 @@ def _kinds(hints: Hints, name: str, unit: str, old_code: str) -> _Kinds:
 @lru_cache(_KEPT)
 def _combinations(described: bytes, most: int) -> list[dict[str, Param]]:
     keys, grid = msgspec.json.decode(described)
-    rows = itertools.product(*([_parameter(text) for text in values] for values in grid))
+    rows = itertools.product(*([asv_names.parameter(text) for text in values] for values in grid))
     return [dict(zip(keys, row, strict=True)) for row in itertools.islice(rows, most)]
 
 
 def _unit_by_name(name: str) -> str:
     found = re.match(r"(timeraw|time|peakmem|mem)_?", name.rpartition(".")[2].lower())
     return _UNIT_BY_PREFIX[found[1]] if found else ""
-
-
-def _parameter(text: Any) -> Param:
-    """asv stores each value's repr."""
-    text = re.sub(r" at 0x[0-9a-fA-F]+", "", without_secrets(str(text)))
-    if re.fullmatch(r"-?(0|[1-9]\d{0,17})", text):
-        return int(text)
-    quoted = re.fullmatch(r"u?'([A-Za-z_][^']*)'", text)
-    return quoted[1] if quoted and quoted[1] not in ("True", "False", "None") else text
 
 
 def _machine(file: _File, path: Path, host: str) -> Machine:

@@ -36,6 +36,8 @@ class Found:
     dirty: bool = False
     host: str = ""
     environment: dict[str, str] = field(default_factory=dict)
+    # Whether only the file's name says what was measured.
+    is_anonymous: bool = False
 
 
 @dataclass(frozen=True)
@@ -131,6 +133,17 @@ def moment(value: Any) -> datetime | None:
         return in_a_zone(datetime.fromisoformat(value))
     except (ValueError, OverflowError, OSError):
         raise FormatError(f"{value!r} is not a date") from None
+
+
+def varied(rows: list[dict[str, Any]], keys: Iterable[str]) -> list[str]:
+    """The keys that the rows differ in."""
+    return sorted(key for key in keys if len({str(row[key]) for row in rows if key in row}) > 1)
+
+
+def parameter(value: Any) -> Param:
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else value if math.isfinite(value) else str(value)
+    return value if isinstance(value, int) else without_secrets(str(value))
 
 
 def in_a_zone(date: datetime) -> datetime:

@@ -7,8 +7,9 @@ from . import units
 # Per role, the likeliest spelling first.
 _ROLES = {
     "commit": (
-        "(git_?)?commit(_?(id|hash|sha))? (git_?)?(sha1?|hash|rev|revision) version tag release "
-        "build(_?(id|number))?"
+        "(git_?)?commit(_?(id|hash|sha))? (git_?)?(sha1?|hash|rev|revision) "
+        r"\w+_commit(_?(id|hash|sha))? (build|head|source|code)_?(sha1?|hash|rev|revision) "
+        "version tag release build(_?(id|number))?"
     ),
     "date": (
         "date (commit|run|build|test)_?(date|time|timestamp) timestamp date_?time time "
@@ -32,6 +33,11 @@ _IGNORED = re.compile(
 _PARAMETER = re.compile(
     r"(n(um)?_?)?(batch(_?size)?|bs|threads?|process(es)?|procs|workers|gpus|cores|jobs)|"
     r"seq(uence)?_?len(gth)?|length|concurrency|[nmk]|dim"
+)
+# These are parameters where they tell rows apart, whatever their numbers look like.
+_LIKELY_PARAMETER = re.compile(
+    r"(\w+_)?(size|len(gth)?|depth|dim|ctx|heads?|layers?|prompts?|gen|sparsity|density|dropout)"
+    r"|request_rate|temperature|top_[kp]|[tpd]p"
 )
 _BRACKETED = re.compile(r"(.*?)\s*[(\[]([^()\[\]]+)[)\]]")
 _TRAILING_RATE = re.compile(r"(?:(.*)[\s_])?([^\s_]+(?:/|[\s_]per[\s_])[^\s_]+)", re.IGNORECASE)
@@ -63,6 +69,19 @@ def is_ignored(header: str) -> bool:
 
 def is_parameter(header: str) -> bool:
     return bool(_PARAMETER.fullmatch(key(header)))
+
+
+def is_likely_parameter(header: str) -> bool:
+    return bool(_LIKELY_PARAMETER.fullmatch(key(header)))
+
+
+def holds_samples(header: str, column: list[str]) -> bool:
+    """Lists of measurements. A list of whole numbers under another header may be a shape."""
+    lists = [
+        c for c in column[:100] if re.fullmatch(r"[\[(]?([\d.eE+-]+[ ,;]+)+[\d.eE+-]+[\])]?", c)
+    ]
+    is_named = re.search("sample|raw|times|latencies", key(header))
+    return any((is_named and " " in c) or (c[0] in "[(" and (is_named or "." in c)) for c in lists)
 
 
 def name_and_unit(header: str) -> tuple[str, str]:

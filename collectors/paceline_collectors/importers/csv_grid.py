@@ -50,6 +50,12 @@ def _rows(text: str, separator: str, *, strict: bool) -> Iterator[tuple[int, lis
             raise FormatError(f"line {start}: {error}; is a quote left open?") from None
 
 
+def _heads_a_sweep(row: list[str], below: list[list[str]]) -> bool:
+    """With no known column, only its shape tells: words, and right below them numbers."""
+    is_words = not any(map(cells.is_number, row))
+    return is_words and any(len(n) == len(row) and any(map(cells.is_number, n)) for n in below[:1])
+
+
 def _find_header(text: str) -> tuple[str, int]:
     """The separator and line of the row that looks most like a header."""
     best, choice = (0, 0), None
@@ -63,14 +69,14 @@ def _find_header(text: str) -> tuple[str, int]:
             below = [other for _, other in top[index + 1 :]]
             has_numbers = any(cells.is_number(cell) for other in below for cell in other)
             roles, filled = len(csv_columns.roles(row)), sum(map(bool, row))
-            if filled > 1 and (has_numbers or roles > 2) and (roles, filled) > best:
+            is_known = roles or _heads_a_sweep(row, below)
+            if filled > 1 and is_known and (has_numbers or roles > 2) and (roles, filled) > best:
                 best, choice = (roles, filled), (separator, line)
             if roles > 1 and filled >= max(map(len, below), default=0):
                 break  # what follows is data, whatever it is called
-    if choice is None or not best[0]:
+    if choice is None:
         raise FormatError(
-            "not a format that Paceline knows. A CSV needs a header with a column such as commit, "
-            "version, date or name, and numbers below it"
+            "not a format that Paceline knows. A CSV needs a header, and numbers below it"
         )
     return choice
 

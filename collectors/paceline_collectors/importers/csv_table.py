@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from ..results.format import DIRTY_SUFFIX, Better, Machine
-from . import cells, csv_columns, csv_grid
-from .common import FormatError, Found, Hints, disguised
+from ..results.format import DIRTY_SUFFIX, Better, Machine, Param
+from . import cells, csv_columns
+from .common import FormatError, Found, Hints, disguised, parameter
 from .csv_grid import Grid
 
 _REVISION = re.compile(r"[0-9a-f]{7,64}|v\d[\w.+-]*|\d+\.\d+[\w.+-]*")
@@ -26,8 +26,8 @@ class _Layout:
     metrics: list[int]
 
 
-def read(text: str, hints: Hints) -> Iterator[Found]:
-    grid = _turned(csv_grid.read(text))
+def read(grid: Grid, hints: Hints) -> Iterator[Found]:
+    grid = _turned(grid)
     layout = _layout(grid, hints)
     blank = [""] * len(grid.lines)
 
@@ -37,6 +37,14 @@ def read(text: str, hints: Hints) -> Iterator[Found]:
     runs = _runs(grid, layout, role("commit"), role("date"), role("machine"), role("host"))
     parts = [grid.columns[column] for column in layout.identity] or [blank]
     names = ["/".join(filter(None, row)) for row in zip(*parts, strict=True)]
+    # A sweep has no name column: its measurements are the workloads, and the rest their parameters.
+    grids: list[dict[str, Param]] = [{}] * len(names)
+    if not layout.roles:
+        keys, names = [grid.headers[column] for column in layout.identity], blank
+        grids = [
+            {key: _parameter(cell) for key, cell in zip(keys, row, strict=False) if cell}
+            for row in zip(*parts, strict=True)
+        ]
     file_mark = cells.decimal_mark(cell for c in layout.metrics for cell in grid.columns[c])
     for column in layout.metrics:
         header, values = grid.headers[column], grid.columns[column]
@@ -45,8 +53,10 @@ def read(text: str, hints: Hints) -> Iterator[Found]:
         # Letter case and spacing in a header are style, and must not start a new series.
         suffix = "" if is_long else "_".join(metric.lower().split())
         mark = cells.decimal_mark(values) or file_mark
-        rows = zip(grid.lines, runs, names, values, role("unit"), role("better"), strict=True)
-        for line, run, name, cell, unit, better in rows:
+        rows = zip(
+            grid.lines, runs, names, grids, values, role("unit"), role("better"), strict=True
+        )
+        for line, run, name, params, cell, unit, better in rows:
             if not cell and not (is_long and name):
                 continue
             if not name and "series" in layout.roles:
@@ -57,12 +67,20 @@ def read(text: str, hints: Hints) -> Iterator[Found]:
                     f"{name}/{suffix}" if name and suffix else name or suffix or header.lower()
                 )
                 unit = cell_unit or header_unit or unit
-                run.cases.append(hints.case(full_name, [value], unit, _direction(better)))
+                run.cases.append(
+                    hints.case(full_name, [value], unit, _direction(better), params=params)
+                )
             except (cells.CellError, FormatError) as error:
                 several = isinstance(error, FormatError) and len(layout.metrics) > 1
                 pick = ". --column NAME imports only that column" if several else ""
                 raise FormatError(f"line {line}, column {header!r}: {error}{pick}") from None
     yield from {id(run): run for run in runs}.values()
+
+
+def _parameter(cell: str) -> Param:
+    """pandas writes 256 as 256.000000."""
+    is_number = re.fullmatch(r"-?\d{1,15}([.,]\d+)?", cell)
+    return parameter(float(cell.replace(",", ".")) if is_number else cell)
 
 
 def _direction(cell: str) -> Better | None:
@@ -121,6 +139,7 @@ def _layout(grid: Grid, hints: Hints) -> _Layout:
         i
         for i, header in enumerate(headers)
         if i not in taken and any(columns[i]) and not csv_columns.is_ignored(header)
+        if not csv_columns.holds_samples(header, columns[i])
     ]
     numeric = [
         i for i in rest if _is_numeric(columns[i]) and not csv_columns.is_parameter(headers[i])
@@ -132,7 +151,14 @@ def _layout(grid: Grid, hints: Hints) -> _Layout:
     keys = [roles[r] for r in ("commit", "date", "machine", "host", "unit") if r in roles]
     for i in [i for i in numeric if i not in metrics]:
         last = i == numeric[-1] and not metrics
-        if not last and _tells_rows_apart(grid, i, keys + identity):
+        is_leading = all(j in identity for j in numeric if j < i) and i < min(
+            metrics, default=i + 1
+        )
+        is_likely = not csv_columns.name_and_unit(headers[i])[1] and (
+            csv_columns.is_likely_parameter(headers[i]) or (is_leading and _is_whole(columns[i]))
+        )
+        splits = is_likely and (not roles or _splits(grid, i, keys + identity))
+        if not last and (splits or _tells_rows_apart(grid, i, keys + identity)):
             identity.append(i)
     metrics = metrics or [i for i in numeric if i not in identity]
     if not metrics:
@@ -145,6 +171,16 @@ def _column(headers: list[str], name: str) -> int:
     if name.lower() not in lowered:
         raise FormatError(f"there is no column {name!r}; there are: {', '.join(headers)}")
     return lowered.index(name.lower())
+
+
+def _is_whole(column: list[str]) -> bool:
+    return all(re.fullmatch(r"-?\d+([.,]0+)?|", cell) for cell in column)
+
+
+def _splits(grid: Grid, column: int, keys: list[int]) -> bool:
+    """Whether rows that are alike in `keys` differ in that column."""
+    rows = list(zip(*(grid.columns[i] for i in [column, *keys]), strict=True))
+    return len(set(rows)) > len({row[1:] for row in rows})
 
 
 def _tells_rows_apart(grid: Grid, column: int, keys: list[int]) -> bool:

@@ -1,7 +1,9 @@
 """Recognises a file's format by its content."""
 
+import gzip
 import json
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
@@ -12,12 +14,17 @@ import msgspec
 
 from . import (
     asv,
+    csv_grid,
     csv_table,
     gab_custom,
     gab_history,
     google_benchmark,
     hyperfine,
     llama_bench,
+    llama_bench_tables,
+    llm_serving,
+    optimum_benchmark,
+    pyperf,
     pytest_benchmark,
 )
 from .common import FormatError, Found, Hints
@@ -25,10 +32,12 @@ from .common import FormatError, Found, Hints
 # Parsing takes about ten times a file's size in memory.
 MAX_BYTES = 256 * 2**20
 _JSON_FORMATS = {
+    "pyperf": pyperf,
     "pytest-benchmark": pytest_benchmark,
     "google-benchmark": google_benchmark,
     "hyperfine": hyperfine,
     "llama-bench": llama_bench,
+    "vLLM or SGLang": llm_serving,
     "github-action-benchmark history": gab_history,
     "github-action-benchmark": gab_custom,
 }
@@ -39,8 +48,9 @@ _GAP = re.compile(r"[\s;]*")
 
 
 def _text(path: Path) -> str:
-    size = path.stat().st_size  # zero for a pipe
-    with path.open("rb") as file:
+    is_packed = path.suffix == ".gz"  # as pyperf likes to write
+    size = 0 if is_packed else path.stat().st_size  # zero for a pipe too
+    with gzip.open(path) if is_packed else path.open("rb") as file:
         data = b"" if size > MAX_BYTES else file.read(size or MAX_BYTES + 1)
     if max(len(data), size) > MAX_BYTES:
         raise FormatError(f"larger than {MAX_BYTES >> 20} MiB; import it in parts")
@@ -86,7 +96,8 @@ def read(path: Path, hints: Hints) -> tuple[str, list[Found]]:
     try:
         name, runs = _recognise(path, hints)
         return name, list(runs)
-    except (ValueError, OverflowError) as error:  # msgspec's errors, which name the place, too
+    # msgspec's errors, which name the place, are among these.
+    except (ValueError, OverflowError, EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise FormatError(str(error)) from None
 
 
@@ -94,14 +105,22 @@ def _recognise(path: Path, hints: Hints) -> tuple[str, Iterator[Found]]:
     text = _text(path)
     assignment = _ASSIGNMENT.match(text)
     if not assignment and not _JSON_START.match(text):
-        return "CSV", csv_table.read(text, hints)
+        if llama_bench_tables.is_markdown(text):
+            return "llama-bench", llama_bench_tables.read_markdown(text, hints)
+        if llama_bench_tables.is_csv(grid := csv_grid.read(text)) and not hints.columns:
+            return "llama-bench", llama_bench_tables.read_csv(grid, hints)
+        return "CSV", csv_table.read(grid, hints)
     values = _json_values(text, assignment.end() if assignment else 0)
     flat = [row for value in values for row in (value if isinstance(value, list) else [value])]
     data = values[0] if len(values) == 1 else flat
     if asv.recognises(data):
         benchmarks = _asv_benchmarks(path.absolute().parent)
         return "asv", asv.read(data, hints, path, benchmarks)
+    if optimum_benchmark.recognises(data):
+        beside = (path.with_name(name) for name in optimum_benchmark.CONFIG_FILES)
+        configs = (_json_values(_text(file), 0)[0] for file in beside if file.exists())
+        return "optimum-benchmark", optimum_benchmark.read(data, hints, next(configs, None))
     for name, module in _JSON_FORMATS.items():
         if module.recognises(data):
             return name, module.read(data, hints)
-    raise FormatError(f"JSON, but from none of: asv, {', '.join(_JSON_FORMATS)}")
+    raise FormatError(f"JSON, but from none of: asv, optimum-benchmark, {', '.join(_JSON_FORMATS)}")

@@ -1,11 +1,12 @@
 """Turns other tools' files into stored runs: all of them, or none."""
 
+import os
 import shutil
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
 from operator import attrgetter
 from pathlib import Path
@@ -17,12 +18,15 @@ from ..builds.git import Git
 from ..errors import InputError
 from ..results import store
 from ..results.format import FORMAT, Case, Machine, Run, Setup
+from ..results.privacy import without_secrets
 from ..system.files import lock
 from ..system.machine import this_machine
-from . import formats
+from . import formats, llama_bench_tables, optimum_benchmark
 from .common import FormatError, Found, Hints
 
-_SUFFIXES = (".json", ".jsonl", ".js", ".csv", ".tsv")
+_SUFFIXES = (".json", ".jsonl", ".js", ".csv", ".tsv", ".json.gz")
+# These are read if they hold llama-bench's table.
+_TEXTS = (".md", ".log", ".txt")
 _ASV_DESCRIPTIONS = ("machine.json", "benchmarks.json")
 # Finer than any clock that these tools read.
 _DIGITS = 9
@@ -48,11 +52,29 @@ def files_in(path: Path) -> list[Path]:
             f for d in described for f in d.parent.glob("*.json") if f.name not in _ASV_DESCRIPTIONS
         ]
     else:
-        found = [f for f in path.rglob("*") if f.suffix.lower() in _SUFFIXES and f.is_file()]
+        found = [f for f in path.rglob("*") if f.is_file() and _is_result(f)]
     found = sorted(file for file in found if not store.is_ours(file.name))
     if not found:
         raise InputError(f"{path}: holds no result files of other tools")
     return found
+
+
+def _is_result(file: Path) -> bool:
+    """optimum-benchmark and vLLM leave the same figures in several files."""
+    name = file.name.lower()
+    if name.endswith(_TEXTS) and file.stat().st_size <= formats.MAX_BYTES:
+        return llama_bench_tables.is_markdown(file.read_text(errors="replace"))
+    is_part = name.startswith("benchmark_report.") and file.with_name("benchmark.json").exists()
+    is_aside = is_part or name in optimum_benchmark.CONFIG_FILES or name.endswith(".pytorch.json")
+    return name.endswith(_SUFFIXES) and not is_aside
+
+
+def _titles(files: list[Path]) -> dict[Path, str]:
+    """What tells several files apart, for those that do not say what they measured."""
+    if len({*files}) == 1:
+        return {}
+    shared = os.path.commonpath([file.absolute().parent for file in files])
+    return {file: str(file.absolute().relative_to(shared).with_suffix("")) for file in files}
 
 
 def merged(cases: list[Case]) -> list[Case]:
@@ -108,9 +130,10 @@ class Intake:
 
     def _stage(self, files: list[Path], staging: Path, summary: Summary) -> list[str]:
         names: dict[str, None] = {}
+        titles = cache(lambda: _titles(files))
         for file in files:
             try:
-                for run in self._runs(file):
+                for run in self._runs(file, titles):
                     name, data = store.encode(run)
                     is_new = name not in names and not store.holds(self.results, name, data)
                     if is_new:
@@ -127,7 +150,7 @@ class Intake:
             raise InputError(f"{files[0]}: holds no results")
         return list(names)
 
-    def _runs(self, file: Path) -> Iterator[Run]:
+    def _runs(self, file: Path, titles: Callable[[], dict[Path, str]]) -> Iterator[Run]:
         source, found = formats.read(file, self.hints)
         found = [entry for entry in found if entry.cases]
         if self.commit and len({entry.commit for entry in found}) > 1:
@@ -135,6 +158,8 @@ class Intake:
         is_history = len({entry.date for entry in found}) > 1
         for entry in found:
             cases = merged(entry.cases)
+            for case in cases if entry.is_anonymous and titles() else ():
+                case.params = {"file": without_secrets(titles()[file])}
             shorten_samples(cases)
             commit = self._commit_of(entry, is_history=is_history)
             yield Run(

@@ -37,6 +37,10 @@ class InapplicableError(SkippedError):
     """The commit has nothing for a case to measure."""
 
 
+class UnusedError(InapplicableError):
+    """A case does not use the release that it was to measure."""
+
+
 def fresh(variables: dict[str, str], seed: int) -> Launch:
     """Processes with the same `seed`, other than 0, lay their memory out alike."""
     command = [sys.executable, "-P", str(_BOOT), str(seed)]

@@ -9,7 +9,7 @@ from ..patterns import matches
 from ..project import BUILT_INS
 from ..results.format import Case, Setup
 from ..results.privacy import UNAVAILABLE
-from ..worker.protocol import Device, ListCases, Probe
+from ..worker.protocol import EVERY_WORKLOAD, Device, ListCases, Probe
 from ..worker.startup.imports import Imports
 from . import preloading
 from .channel import CaseError, InapplicableError
@@ -40,7 +40,7 @@ def probe(snapshot: Snapshot, targets: Iterable[tuple[str, str]]) -> dict[tuple[
 def discover(snapshot: Snapshot) -> list[Job]:
     project, codes = snapshot.project, snapshot.working.workloads.fingerprints
     jobs: list[Job] = []
-    unmatched = project.params.keys() - set(BUILT_INS)
+    unmatched = project.params.keys() - {*BUILT_INS, EVERY_WORKLOAD}
     for source in project.sources:
         try:
             with Worker(snapshot, preloading.for_listing(source, snapshot)) as worker:
@@ -56,6 +56,7 @@ def discover(snapshot: Snapshot) -> list[Job]:
             unmatched -= set(found.workloads)
     if unmatched and not snapshot.revision.is_past:
         _refuse_params(snapshot, unmatched)
+    _refuse_unused(project.params.get(EVERY_WORKLOAD, {}), jobs)
     commands = [Job(n, Case(n), Setup(code=codes[n]), is_command=True) for n in project.commands]
     jobs += _selected(commands, project.selection)
     # A plain CPU needs no probe, which would cost a runtime's start.
@@ -82,6 +83,13 @@ def _refuse_params(snapshot: Snapshot, names: set[str]) -> None:
             return
     if names:
         raise InputError(f"[params.{min(names)}] matches no workload; `paceline list` shows them")
+
+
+def _refuse_unused(given: Iterable[str], jobs: list[Job]) -> None:
+    known = {key for job in jobs for key in job.case.params}
+    if (unknown := set(given) - known) and jobs and not any(job.is_stand_in for job in jobs):
+        listed = ", ".join(sorted(known)) or "none"
+        raise InputError(f"no workload has a parameter {min(unknown)!r}; they have: {listed}")
 
 
 def _wanted(job: Job, pattern: str) -> bool:

@@ -20,6 +20,8 @@ class Job(msgspec.Struct):
     setup: Setup
     # A command's cases are known only once it has run; until then it is one job.
     is_command: bool = False
+    # Whether each process gives one value, in place of timed samples.
+    is_value: bool = False
 
     @classmethod
     def of(cls, declared: Declared, code: str) -> Self:
@@ -27,17 +29,27 @@ class Job(msgspec.Struct):
         case = Case(
             where.name, where.params, declared.version, unit=declared.unit, work=declared.work
         )
+        if declared.unit != "s" and not declared.work:
+            from ..importers import units  # its table is slow to build
+
+            unit = units.parse(declared.unit)
+            case.unit, case.better = unit.base, "higher" if unit.better == "higher" else None
         if declared.problem:
             case.status, case.reason = "skipped", declared.problem
         return cls(
             where.source,
             case,
             Setup(where.device, where.runtime, declared.threads, declared.quick, code=code),
+            is_value=declared.is_value,
         )
 
     @property
     def series(self) -> str:
         return series_name(self.case, self.setup)
+
+    @property
+    def is_timed(self) -> bool:
+        return not self.is_command and not self.is_value
 
     @property
     def is_stand_in(self) -> bool:

@@ -80,11 +80,12 @@ class Measurement:
         self.setup = job.setup
         self._metrics: dict[str, list[float]] = defaultdict(list)
         self._scanned = 0
+        self.runtimes: list[str] = []
 
     def add(self, seen: Observation, snapshot: Snapshot) -> None:
         case, report, scrub = self.case, seen.report, snapshot.scrub
         case.samples.append(seen.samples)
-        case.calls = seen.calls
+        case.calls, self.runtimes = seen.calls, report.runtimes
         case.notes = {key: scrub(text) for key, text in report.notes.items()}
         if report.check:
             case.check = check = Check(**asdict(report.check))

@@ -89,25 +89,25 @@ def measure(
     """Yields a case each time a process adds to it; the last one of a series is complete."""
     yield from ((job.case, job.setup) for job in jobs if job.case.status != "ok")
     for job in jobs:
-        if job.is_command:
-            yield from _measure_command(snapshot, job, progress)
-    runnable = [job for job in jobs if job.case.status == "ok" and not job.is_command]
+        if not job.is_timed and job.case.status == "ok":
+            yield from _measure_values(snapshot, job, progress)
+    runnable = [job for job in jobs if job.case.status == "ok" and job.is_timed]
     for _, group in itertools.groupby(runnable, lambda job: job.process_key):
         yield from _measure_group(snapshot, list(group), progress)
 
 
-def _measure_command(
+def _measure_values(
     snapshot: Snapshot, job: Job, progress: Progress
 ) -> Iterator[tuple[Case, Setup]]:
     # Imported here: the importers are slow to load.
     from ..importers.intake import merged
-    from .command_workload import run_once
+    from .values import run_once
 
     cases: list[Case] = []
     for _ in range(plan_of(snapshot.project).processes):
         progress(job)
         try:
-            found, setup = run_once(snapshot, job.source)
+            found, setup = run_once(snapshot, job)
         except CaseError as error:
             yield job.ended(error), job.setup
             return

@@ -8,6 +8,7 @@ from ..project import Project, Revision
 from ..results import journal
 from ..results.format import Case, Setup, Status, series_name
 from . import discovery, per_case
+from .channel import SkippedError
 from .jobs import Job, unloadable
 from .ledger import Ledger
 
@@ -53,6 +54,8 @@ def cases_of(
                 jobs = [job for job in jobs if not job.is_stand_in]
                 jobs += [job for job in discovery.discover(snapshot) if job.source in sources]
             yield from per_case.measure(snapshot, jobs, progress)
+    except slots.NotInstalledError as error:
+        yield from ((job.ended(SkippedError(error)), job.setup) for job in jobs)
     except slots.BuildError as error:
         yield from ((job.ended(error), job.setup) for job in jobs)
 

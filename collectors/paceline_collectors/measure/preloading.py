@@ -31,7 +31,11 @@ def _at(key: Hashable, snapshot: Snapshot) -> Hashable:
 
 def for_listing(source: str, snapshot: Snapshot) -> Imports:
     file = snapshot.project.files.get(source)
-    named = [name.decode() for name in _IMPORT.findall(file.read_bytes())] if file else []
+    named = (
+        [name.decode() for name in _IMPORT.findall(file.read_bytes())]
+        if file and file.suffix == ".py"
+        else []
+    )
     return Imports(tuple(dict.fromkeys(name for name in named if name in HEAVY)))
 
 

@@ -1,6 +1,7 @@
 """What the processes of a case imported, and what they lacked."""
 
 import os
+import re
 import sys
 import tempfile
 from functools import cache
@@ -50,6 +51,19 @@ class Trace:
             if version and not is_own and own_code.normalised(name) not in self._snapshot.own_names:
                 found[own_code.normalised(name).replace("_", "-")] = version.partition("-py")[0]
         return dict(sorted(found.items()))
+
+    def has_used(self, package: str) -> bool:
+        """Whether they imported that distribution, or one that requires it."""
+        from importlib.metadata import Distribution
+
+        found = {_distribution_of(Path(file)) for file in self._read(redirect.IMPORTED)}
+        names = (
+            own_code.normalised(re.split(r"[^\w.-]", name)[0])
+            for each in map(Distribution.at, filter(None, found))
+            for name in (each.name, *(each.requires or ()))
+            if "extra ==" not in name
+        )
+        return own_code.normalised(package) in names
 
 
 def _needs_build(name: str) -> str:

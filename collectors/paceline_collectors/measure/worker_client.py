@@ -16,7 +16,7 @@ import msgspec
 from ..builds import variables
 from ..builds.snapshot import Snapshot
 from ..errors import InputError
-from ..results.privacy import UNAVAILABLE
+from ..results.privacy import LEFT_OUT, UNAVAILABLE
 from ..worker.protocol import (
     Close,
     Finish,
@@ -30,7 +30,7 @@ from ..worker.protocol import (
 )
 from ..worker.startup.imports import Imports
 from . import parents, preloading
-from .channel import CLOSING_TIME, CaseError, Channel, InapplicableError, SkippedError
+from .channel import CLOSING_TIME, CaseError, Channel, InapplicableError, SkippedError, UnusedError
 from .provenance import Trace
 
 _ERRORS = {
@@ -45,9 +45,14 @@ def settings_of(snapshot: Snapshot, more_variables: dict[str, str]) -> Settings:
     project, workloads = snapshot.project, snapshot.working.workloads
     sources = {name: snapshot.twin(file) for name, file in project.files.items()}
     own = [*sources.values(), *map(snapshot.twin, workloads.replacing | workloads.filling)]
+    revision = snapshot.revision
+    if suites := [path for path in sources.values() if path.is_dir()]:
+        more_variables = variables.of_asv(suites[0], snapshot.tree) | more_variables
+        own += [file for suite in suites for file in suite.rglob("*.py")]
 
     def covered(file: Path) -> str:
-        is_inside = file.is_relative_to(snapshot.tree)
+        # The workloads are newer than any release.
+        is_inside = file.is_relative_to(snapshot.tree) and not revision.release
         return str(snapshot.covered / file.relative_to(snapshot.tree)) if is_inside else ""
 
     return Settings(
@@ -63,7 +68,10 @@ def settings_of(snapshot: Snapshot, more_variables: dict[str, str]) -> Settings:
         quick=project.quick,
         threads=project.thread_count,
         cache=str(project.cache),
-        onnxruntime_web=project.onnxruntime_web,
+        onnxruntime_web=revision.name if revision.is_from_npm else project.onnxruntime_web,
+        scratch=str(snapshot.scratch),
+        model=revision.model,
+        older_model=project.older_model,
     )
 
 
@@ -134,7 +142,15 @@ class Worker:
         return started
 
     def finish(self, *, check: bool) -> Report:
-        return replace(self.ask(Finish(check)), packages=self.trace.packages())
+        report, release = self.ask(Finish(check)), self._snapshot.revision.release
+        # "Unchanged" would be a claim about code that never ran.
+        if release and not (
+            release.package in report.environment
+            if release.is_from_npm
+            else self.trace.has_used(release.package)
+        ):
+            raise UnusedError(f"{LEFT_OUT}it does not use {release.package}")
+        return replace(report, packages=self.trace.packages())
 
     def ask(self, request: Request[Reply]) -> Reply:
         self._idle, began = False, time.monotonic()

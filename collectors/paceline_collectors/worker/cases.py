@@ -12,8 +12,9 @@ from .. import backends
 from ..api import Workload
 from ..errors import InputError
 from ..results.privacy import without_secrets
+from ..suites.adopted import Adopted
 from .loading import InapplicableError
-from .protocol import Address, Declared, Label, Settings
+from .protocol import EVERY_WORKLOAD, Address, Declared, Label, Settings
 
 # At a second each, more would take hours a commit: surely a mistake.
 _MAX_CASES = 10_000
@@ -29,7 +30,9 @@ def call_with(function: Callable[..., Any], available: Mapping[str, Any]) -> Any
 
 
 def arguments_of(workload: Workload) -> set[str]:
-    return set(inspect.signature(workload.set_up).parameters)
+    """Those that can be given by name."""
+    found = inspect.signature(workload.set_up).parameters.values()
+    return {p.name for p in found if p.kind not in (p.POSITIONAL_ONLY, p.VAR_KEYWORD)}
 
 
 def label(value: Any, name: str = "") -> Label:
@@ -49,7 +52,8 @@ def label(value: Any, name: str = "") -> Label:
 def combinations(workload: Workload, device: str, settings: Settings) -> list[dict[str, Any]]:
     quick = workload.quick if settings.quick else None
     known = arguments_of(workload) | set(workload.params)
-    chosen = {k: v for k, v in settings.params.get(workload.name, {}).items() if k in known}
+    given = settings.params.get(workload.name, {}) | settings.params.get(EVERY_WORKLOAD, {})
+    chosen = {key: values for key, values in given.items() if key in known}
     rows: list[dict[str, Any]] = [{}]
     for key, values in {**workload.params, **(quick or {}), **chosen}.items():
         grown = ({**row, key: value} for row in rows for value in _values(values, device, row))
@@ -91,16 +95,19 @@ def describe(
 ) -> Iterator[Declared]:
     _check_overrides(workloads, settings)
     for workload in workloads:
+        adopted = workload if isinstance(workload, Adopted) else None
+        unit = "s" if workload.work is None else workload.unit.removesuffix("/s") + "/s"
         for device, problem in _devices(workload, asked):
             for params in combinations(workload, device, settings):
                 yield Declared(
                     Address(source, str(workload.name), workload.runtime, device, _labels(params)),
                     version=workload.version,
                     work=_work(workload, params),
-                    unit="s" if workload.work is None else workload.unit.removesuffix("/s") + "/s",
-                    threads=backends.threads_on(device, settings.threads),
+                    unit=adopted.unit if adopted else unit,
+                    threads=0 if adopted else backends.threads_on(device, settings.threads),
                     quick=settings.quick and workload.quick is not None,
                     problem=problem,
+                    is_value=bool(adopted and adopted.is_value),
                 )
 
 

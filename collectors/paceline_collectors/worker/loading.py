@@ -17,11 +17,15 @@ from typing import Any
 
 from ..api import Workload
 from ..errors import InputError
+from ..suites import kinds
+from ..suites.adopted import Adopted
+from ..suites.kinds import Kind
 from .protocol import Settings
 
 # How using a function, module or argument fails before it exists.
 _LACKING = (ImportError, AttributeError, NameError, TypeError)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_SUITES = {Kind.ASV: "asv_suite", Kind.PYTEST: "pytest_suite"}
 
 
 class InapplicableError(Exception):
@@ -33,7 +37,8 @@ class LoadError(Exception):
 
 
 def is_skip(error: BaseException) -> bool:
-    return hasattr(type(error), "paceline_skip")
+    # The second is asv's, which a benchmark may raise as it runs.
+    return hasattr(type(error), "paceline_skip") or type(error).__name__ == "SkipNotImplemented"
 
 
 class Loader:
@@ -45,20 +50,39 @@ class Loader:
         if settings.is_past:
             sys.meta_path.insert(0, self)
 
-    def workloads(self, source: str) -> list[Workload]:
-        if source not in self._loaded:
-            try:
-                module = self._file(source) if source in self._settings.files else _built_in(source)
-            except (Exception, SystemExit) as error:
-                if isinstance(error, InputError) or is_skip(error):
-                    raise
-                raise LoadError from error
-            functions = [value for value in vars(module).values() if inspect.isfunction(value)]
-            found = {id(w): w for f in functions if (w := vars(f).get("paceline_workload"))}
-            if not found and not self._lacks:
-                raise InputError(f"{source} declares no workload; put @workload above a function")
-            self._loaded[source] = list(found.values())
+    def workloads(self, source: str, name: str = "") -> list[Workload]:
+        """With a `name`, a suite may leave its others out."""
+        if source in self._loaded:
+            return self._loaded[source]
+        file = self._settings.files.get(source, ("",))[0]
+        kind = kinds.kind_of(Path(file)) if file else Kind.WORKLOADS
+        try:
+            if kind in _SUITES:
+                suite = importlib.import_module(f"..suites.{_SUITES[kind]}", __package__)
+                found: list[Workload] = suite.workloads(Path(file), self._settings, name)
+                return found
+            self._loaded[source] = self._model(source) if kind is Kind.MODEL else self._own(source)
+        except (Exception, SystemExit) as error:
+            if isinstance(error, InputError | InapplicableError) or is_skip(error):
+                raise
+            raise LoadError from error
         return self._loaded[source]
+
+    def _model(self, source: str) -> list[Workload]:
+        from ..suites import model_file
+
+        return model_file.workloads(source, self._settings)
+
+    def _own(self, source: str) -> list[Workload]:
+        module = self._file(source) if source in self._settings.files else _built_in(source)
+        functions = [value for value in vars(module).values() if inspect.isfunction(value)]
+        found = {id(w): w for f in functions if (w := vars(f).get("paceline_workload"))}
+        if not found and not self._lacks:
+            raise InputError(
+                f"{source} declares no workload; put @workload above a function, "
+                "or for an asv suite name its folder"
+            )
+        return list(found.values())
 
     def _file(self, source: str) -> ModuleType:
         path = Path(self._settings.files[source][0])
@@ -106,7 +130,10 @@ class Loader:
         try:
             yield
         except Exception as error:
-            is_new = workload.set_up.__name__ not in self._functions_of_commit(source)
+            if isinstance(workload, Adopted):
+                is_new = workload.function not in self._functions_of_commit(source, workload.file)
+            else:
+                is_new = workload.set_up.__name__ not in self._functions_of_commit(source)
             cause = self._lacks[0] if self._lacks and isinstance(error, NameError) else ""
             if self._settings.is_past and is_new and self._is_lack(error):
                 raise InapplicableError(
@@ -124,10 +151,10 @@ class Loader:
         is_direct = bool(files) and files[-1] in self._settings.workload_code
         return isinstance(error, FileNotFoundError) or (is_direct and isinstance(error, _LACKING))
 
-    def _functions_of_commit(self, source: str) -> frozenset[str]:
+    def _functions_of_commit(self, source: str, inner: str = "") -> frozenset[str]:
         """Those in the commit's own version of a workload's file."""
         try:
-            tree = ast.parse(Path(self._settings.files[source][1]).read_bytes())
+            tree = ast.parse(Path(self._settings.files[source][1], inner).read_bytes())
         except (KeyError, OSError, SyntaxError, ValueError):
             return frozenset()
         return frozenset(node.name for node in ast.walk(tree) if isinstance(node, _FUNCTIONS))

@@ -12,41 +12,42 @@ from .protocol import Digest
 _PARTS, _PER_PART, _DEPTH = 32, 32, 4
 
 
-def digest(output: Any) -> Digest:
+def digest(output: Any, resolution: int = 0) -> Digest:
     """One list per array or value in the output. What is neither is left out."""
     try:
-        return list(islice(_parts(output, _DEPTH), _PARTS))
+        return list(islice(_parts(output, _DEPTH, resolution or _PER_PART), _PARTS))
     except Exception:  # an exotic output must not fail the measurement
         return []
 
 
-def _parts(value: Any, depth: int) -> Iterator[list[float]]:
+def _parts(value: Any, depth: int, size: int) -> Iterator[list[float]]:
     if hasattr(value, "requires_grad"):  # torch
         value = value.detach().cpu().double()
     if isinstance(value, int | float):
-        yield _summary([value])
+        yield _summary([value], size)
     elif isinstance(value, str | bytes):
         yield [zlib.crc32(value.encode() if isinstance(value, str) else value) % 1000 + 1]
     elif hasattr(value, "__array__"):
         import numpy as np
 
         yield _summary(
-            np.abs(value).ravel() if np.iscomplexobj(value) else np.asarray(value, float).ravel()
+            np.abs(value).ravel() if np.iscomplexobj(value) else np.asarray(value, float).ravel(),
+            size,
         )
     elif (
         isinstance(value, list | tuple)
         and value
         and all(isinstance(v, int | float) for v in value[:100])
     ):
-        yield _summary(value)
+        yield _summary(value, size)
     elif depth and isinstance(value, list | tuple | Mapping):
         for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _parts(item, depth - 1)
+            yield from _parts(item, depth - 1, size)
 
 
-def _summary(flat: Any) -> list[float]:
+def _summary(flat: Any, size: int) -> list[float]:
     """Evenly spaced values, and the mean of each stretch between them."""
-    stride = -(-len(flat) // _PER_PART) or 1
+    stride = -(-len(flat) // size) or 1
     stretches = [flat[start : start + stride] for start in range(0, len(flat), stride)]
     means = [part.mean() if hasattr(part, "mean") else sum(part) / len(part) for part in stretches]
     return [float(number) for number in (*flat[::stride], *means)]

@@ -17,6 +17,8 @@ Label = str | int | float | bool | None
 Operators = dict[str, tuple[float, float]]
 # A few numbers for each array or value in a step's output.
 Digest = list[list[float]]
+# In place of a name, for parameters that hold wherever a workload has them.
+EVERY_WORKLOAD = "*"
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,11 @@ class Settings:
     threads: int
     cache: str
     onnxruntime_web: str
+    # A folder that the snapshot's workers share, and that is empty at first.
+    scratch: str = ""
+    # In a comparison of two model files: this side's, and the base's.
+    model: str = ""
+    older_model: str = ""
 
 
 class Outcome(StrEnum):
@@ -78,6 +85,7 @@ class Declared:
     threads: int
     quick: bool
     problem: str
+    is_value: bool
 
 
 @dataclass(frozen=True)
@@ -182,6 +190,10 @@ class Report:
     # Seconds, for a step that streams.
     first_item: float | None
     item_p99: float | None
+    # Those with a profiler that it has loaded.
+    runtimes: list[str]
+    # Whether the case must be set up again before its step can run.
+    is_spent: bool
     # The harness fills this in.
     packages: dict[str, str] = field(default_factory=dict)
 

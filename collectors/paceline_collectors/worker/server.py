@@ -74,7 +74,7 @@ def _enter(settings: Settings, inheritance: Inheritance) -> None:
     sys.executable = settings.python
     redirect = settings.redirect
     redirect.enter(inheritance.modules)
-    beside = [str(Path(file).parent) for file, _ in settings.files.values()]
+    beside = [str(Path(f).parent) for f, _ in settings.files.values() if f.endswith(".py")]
     first = filter(None, [redirect.installed, *redirect.roots])
     sys.path[:] = dict.fromkeys([*first, *sys.path, *beside])
     with suppress(OSError):  # when memory runs out, the kernel should pick the worker

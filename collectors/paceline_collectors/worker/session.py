@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import backends
 from ..api import Step, Workload
+from ..suites.adopted import Adopted, AdoptedStep
 from . import cases, contention, cores, outputs, sampling, stopwatch
 from .checks import run_check, scores_of
 from .completion import Completer
@@ -86,6 +87,7 @@ class Session:
             return Device(problem=str(error))
 
     def close(self) -> None:
+        self._tear_down()
         for backend in self._backends.values():
             backend.close()
 
@@ -102,7 +104,7 @@ class Session:
             if request.trace_onnx:  # first, since a workload's file may make sessions as it loads
                 self._profiling().trace_onnx(self._open(address.runtime, address.device))
             allocations = backends.torch_allocations()
-            workload, values = cases.find(address, self._load(address.source), self._settings)
+            workload, values = cases.find(address, self._load(address), self._settings)
             self._backend = self._open(address.runtime, address.device)
             for backend in self._backends.values():
                 backend.begin()
@@ -118,7 +120,7 @@ class Session:
         self._adopt_gpu(address, allocations)
         # Of the first call: a step with state has then been through the same on every commit.
         self._peak = self._backend.peak_memory()
-        self._output = outputs.digest(output)
+        self._output = outputs.digest(output, getattr(self._step, "resolution", 0))
         scores = self._scores(output) if request.with_scores else {}
         del output
         host_memory = backends.Backend.peak_memory(self._backend)
@@ -127,16 +129,21 @@ class Session:
         gc.freeze()
         return Started(set_up, first_call, host_memory, self._backend.device, scores, imports)
 
+    def _tear_down(self) -> None:
+        if isinstance(self._step, AdoptedStep) and self._step.tear_down:
+            self._step.tear_down()
+
     def _forget_case(self) -> None:
         if self._step is not None:
+            self._tear_down()
             self._step = None
             vars(self).pop("stopwatch", None)
             gc.unfreeze()
             gc.collect()
 
-    def _load(self, source: str) -> list[Workload]:
+    def _load(self, address: Address) -> list[Workload]:
         start, imports = time.perf_counter(), self._watcher.seconds
-        workloads = self._loader.workloads(source)
+        workloads = self._loader.workloads(address.source, address.name)
         self._loading += time.perf_counter() - start - (self._watcher.seconds - imports)
         return workloads
 
@@ -146,10 +153,11 @@ class Session:
         """The step, and the seconds that it would take a process of its own to get there."""
         given = {"device": address.device, "backend": self._backend}
         wanted = {key: given[key] for key in cases.arguments_of(workload) & given.keys()}
+        first = [self._backend] if isinstance(workload, Adopted) else []
         start, imports = stopwatch.clock(), self._watcher.seconds
         try:
             with self._loader.excusing(address.source, workload):
-                step = workload.set_up(**{**wanted, **values})
+                step = workload.set_up(*first, **{**wanted, **values})
                 if inspect.iscoroutine(step):
                     step = completer.awaited(step)
         except NotImplementedError as error:
@@ -242,11 +250,22 @@ class Session:
             checked = run_check(self._step.check, self.stopwatch.output()[0])
         notes, variables = dict(self._step.notes), dict(os.environ)
         return Report(
-            memory, environment, variables, notes, self._output, checked, first_item, item_p99
+            memory,
+            environment,
+            variables,
+            notes,
+            self._output,
+            checked,
+            first_item,
+            item_p99,
+            runtimes=[name for name in ("onnxruntime", "torch") if name in sys.modules],
+            is_spent=check and getattr(self._step, "check_ends_it", False),
         )
 
 
 def _as_step(step: Any) -> Step:
+    if isinstance(step, Step):
+        return step
     # By name: the workload file may have imported another copy of the class.
     return (
         Step(**{f.name: getattr(step, f.name) for f in fields(step)})

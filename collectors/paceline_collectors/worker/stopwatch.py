@@ -4,6 +4,7 @@ import inspect
 import time
 from collections import deque
 from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import pairwise, repeat
 from typing import Any
 
@@ -16,6 +17,16 @@ clock = time.perf_counter
 Synchronize = Callable[[], object] | None
 # Arrivals that are remembered: plenty for a 99th percentile.
 _REMEMBERED = 20_000
+
+
+@dataclass(frozen=True)
+class OwnClock:
+    """A step that times itself, as one does that runs in a new interpreter."""
+
+    seconds: Callable[[], float]
+
+    def __call__(self) -> None:
+        self.seconds()
 
 
 class Stopwatch:
@@ -60,6 +71,9 @@ class Stopwatch:
         return output, seconds
 
     def time(self, calls: int) -> Lap:
+        if isinstance(self.step, OwnClock):
+            start = clock()
+            return Lap(sum(self.step.seconds() for _ in range(calls)), clock() - start)
         if self._reset or not self._plain:
             return self._completer.run(self._time_each(calls))
         step, synchronize = self.step, self._synchronize

@@ -111,7 +111,7 @@ def _covered(acceptance: Acceptance, near: list[tuple[int, "Change"]]) -> list["
 
 def _is_before(commit: Commit, line: dict[str, Commit], acceptance: Acceptance) -> bool:
     anchor = line.get(acceptance.before)
-    if anchor and anchor.position is not None and commit.position is not None:
+    if anchor and anchor.position is not None and commit.position is not None and commit.id in line:
         return commit.position < anchor.position
     return bool(acceptance.date and commit.date < acceptance.date)
 
@@ -121,7 +121,7 @@ def _distance(change: "Change", filed: Filed, line: dict[str, Commit]) -> int | 
     track, acceptance = change.track, filed.acceptance
 
     def row_of(commit: str) -> int | None:
-        if commit in line and change.commit.position is not None:
+        if commit in line and change.commit.id in line:
             return track.on_line if (row := track.row_at(line[commit])) is None else row
         return track.row_of(commit)
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from paceline_collectors.results.format import Case, OwnMetric
+from paceline_collectors.results.format import Case, OwnMetric, Run
+from paceline_collectors.results.releases import Release
 
 from ..quantities import counted, quantity
 
@@ -33,3 +34,18 @@ def missed_stalls(cases: Iterable[Case]) -> str:
         return ""
     cases_named = counted(len(few), "slow case")
     return f"In {cases_named}, a stall rarer than 1 call in {min(few)} could have been missed."
+
+
+def other_packages(run: Run) -> list[str]:
+    """A release may bring other versions of its dependencies, and those may be the cause."""
+    if not run.paired or not (
+        release := Release.parse(run.commit) or Release.parse(run.paired.base)
+    ):
+        return []
+    moved = {
+        f"{name} {old} → {new}"
+        for pair in run.paired.pairs
+        for name, (old, new) in run.setup_of(pair.base).differences(run.setup_of(pair.head)).items()
+        if name != release.package
+    }
+    return sorted(moved)

@@ -7,6 +7,7 @@ from typing import Literal
 
 from paceline_collectors.patterns import matches
 from paceline_collectors.results.format import UNSET, Pair
+from paceline_collectors.results.releases import HISTORY
 
 from ..history.commits import Commit
 from ..history.readings import Series
@@ -93,6 +94,8 @@ class Change:
         rows = self.doubt or (self.previous_row, self.row)
         old, new = (track.setup(row, column) for row in rows)
         moved = old.differences(new)
+        if self.series.machine.software.endswith(HISTORY):  # there, the release is the commit
+            moved.pop(self.series.machine.software.removesuffix(HISTORY), None)
         if self.is_broken:
             is_edited = bool(old.code and new.code) and old.code != new.code
         else:

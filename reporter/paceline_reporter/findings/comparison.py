@@ -112,6 +112,8 @@ class Result:
             notes.append(
                 f"the output differs from the base's, by {pair.output_difference:g} of its size"
             )
+        elif pair.output_difference == 0:
+            notes.append("the outputs are the same, but for rounding")
         if pair.verdict == "inconclusive" and pair.low and pair.high and not pair.is_echo:
             reach = percent(math.sqrt(pair.high / pair.low) - 1, signed=False)
             notes.append(f"time ran out; changes under {reach} could not be resolved")
@@ -231,6 +233,10 @@ class Comparison:
         return caveats.missed_stalls(result.pair.head for result in self.results)
 
     @property
+    def other_packages(self) -> list[str]:
+        return caveats.other_packages(self.run)
+
+    @property
     def status(self) -> str:
         """Each case counts once, by its worst row."""
         worst = {id(result.case_pair): result.status for result in reversed(self.results)}
@@ -264,6 +270,7 @@ class Comparison:
         return {
             "status": self.status,
             "caveat": self.caveat,
+            "other_packages": self.other_packages,
             "base": self.base,
             "head": self.run.commit,
             "dirty": self.run.dirty,

@@ -37,7 +37,8 @@ def _evidence(history: History) -> dict[str, list[DecidedPair]]:
     found = defaultdict(list)
     for run in sorted(history.paired, key=lambda run: run.moment):
         assert run.paired
-        base, head = history.log.known.get(run.paired.base), history.log.known.get(run.commit)
+        known = history.releases.get(run.machine.software, history.log).known
+        base, head = known.get(run.paired.base), known.get(run.commit)
         if run.dirty or not base or not head or base.position is None or head.position is None:
             continue
         for pair in run.paired.with_metrics():
@@ -171,6 +172,11 @@ def _is_undone(track: Track, column: int, item: DecidedPair, items: list[Decided
     size, later = _size(item.pair), [each for each in items if each.span[0] >= item.span[1]]
     if any(e.pair.verdict == "improvement" and _size(e.pair) > size * (1 - LEFT) for e in later):
         return True
+    reached = item.span[1]
+    for each in sorted(later, key=lambda each: each.span):
+        reached = max(reached, each.span[1]) if each.span[0] <= reached else reached
+    if reached >= (track.commits[track.rows(column)[-1]].position or 0):
+        return False  # pairs cover every commit since, and are surer than points
     base, head = (track.row_of(commit.id) or 0 for commit in (item.base, item.head))
     ends = [track.row_at(e.base) or 0 for e in later if e.pair.verdict == "regression"]
     values, rows = (

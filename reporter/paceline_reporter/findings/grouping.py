@@ -1,12 +1,14 @@
 """Groups changes into findings: one per kind and range of commits."""
 
+import shlex
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 
 from paceline_collectors.results.format import OwnMetric
+from paceline_collectors.results.releases import NPM
 
 from ..history.commits import Commit
-from ..history.ordering import History
 from .changes import WORKLOAD_CODE, Change
 
 # As many as fit a headline.
@@ -75,6 +77,25 @@ class Finding:
             return f"after {self.good.short}, up to {last.short}"
         return f"{self.good.short}..{last.short}, {len(self.suspects):,} commits"
 
+    @cached_property
+    def proofs(self) -> list[str]:
+        """For each package that was upgraded here, the command that tells whether that did it."""
+        worst = self.worst
+        if not self.other_causes or worst.previous_row is None:
+            return []
+        packages = worst.track.setup(worst.row, worst.column).packages
+        sides = [
+            (f"{NPM}{name}@{old}", f"{NPM}{name}@{new}")
+            if name == "onnxruntime-web"
+            else (f"{name}=={old}", f"{name}=={new}")
+            for name, (old, new) in worst.other_causes.items()
+            if name in packages or name == "onnxruntime-web"
+        ]
+        setup = worst.series.setup
+        chosen = ["--workload", (worst.series.parent or worst.series).name]
+        chosen += ["--device", setup.device] * bool(setup.device) + ["--quick"] * setup.quick
+        return [shlex.join(["paceline", "compare", *s, *chosen]) for s in sides[:_CAUSES_NAMED]]
+
     def answers_to(self, target: str) -> bool:
         by_commit = any(
             c.id == target or (len(target) > 3 and c.id.startswith(target)) for c in self.suspects
@@ -86,9 +107,9 @@ class Finding:
         return {key: moved for c in self.changes for key, moved in c.environment.items()}
 
 
-def _range(change: Change, history: History) -> tuple[Commit | None, list[Commit]]:
+def _range(change: Change) -> tuple[Commit | None, list[Commit]]:
     """The last commit before a change, and those that could have made it."""
-    commits, line = change.track.commits, history.log.line
+    commits, line = change.track.commits, change.track.log.line
     first, last = change.doubt or (change.previous_row, change.row)
     if first is None:
         return None, [commits[last]]
@@ -98,10 +119,10 @@ def _range(change: Change, history: History) -> tuple[Commit | None, list[Commit
     return line[start], line[start + 1 : end + 1]
 
 
-def grouped(changes: list[Change], history: History) -> list[Finding]:
+def grouped(changes: list[Change]) -> list[Finding]:
     """One finding per kind and range. A change joins a narrower one that its range holds, if it is
     the same step: placed at the same commit, or in the same series on another machine."""
-    ranged = [(change, *_range(change, history)) for change in changes]
+    ranged = [(change, *_range(change)) for change in changes]
     findings: dict[tuple[object, ...], Finding] = {}
     narrower: dict[tuple[object, ...], list[Finding]] = defaultdict(list)
     for change, good, suspects in sorted(ranged, key=lambda item: len(item[2])):

@@ -8,7 +8,6 @@ from itertools import count
 
 import msgspec
 
-from ..history.ordering import History
 from .grouping import Finding
 
 # More data may move a change by this many commits.
@@ -46,10 +45,10 @@ def merged(*sources: Iterable[Record]) -> list[Record]:
     return list(found.values())
 
 
-def identify(findings: list[Finding], history: History, earlier: list[Record]) -> dict[str, Record]:
+def identify(findings: list[Finding], earlier: list[Record]) -> dict[str, Record]:
     """Sets each finding's id. Returns the records by id, with those of findings that are gone."""
     marks = {finding: {mark_of(change.name) for change in finding.changes} for finding in findings}
-    near = _candidates(findings, marks, history, earlier)
+    near = _candidates(findings, marks, earlier)
     owners: dict[str, Finding] = {}
     for most in (0, _LEEWAY):
         for finding in [finding for finding in findings if not finding.id]:
@@ -78,10 +77,11 @@ def identify(findings: list[Finding], history: History, earlier: list[Record]) -
 
 
 def _candidates(
-    findings: list[Finding], marks: dict[Finding, set[int]], history: History, earlier: list[Record]
+    findings: list[Finding], marks: dict[Finding, set[int]], earlier: list[Record]
 ) -> dict[Finding, list[tuple[int, Record]]]:
     """The records that share a series, each with how far its range is from the finding's."""
-    positions = {commit.id: commit.position for commit in history.log.line}
+    logs = {id(finding.worst.track.log): finding.worst.track.log for finding in findings}
+    positions = {key: {c.id: c.position for c in log.line} for key, log in logs.items()}
     by_series = defaultdict(list)
     for number, record in enumerate(earlier):
         for mark in record.series:
@@ -89,7 +89,7 @@ def _candidates(
     found: dict[Finding, list[tuple[int, Record]]] = {finding: [] for finding in findings}
     for finding in findings:
         track, kind, bad = finding.worst.track, _kind_of(finding), finding.suspects[-1]
-        place = track.row_of if bad.position is None else positions.get
+        place = track.row_of if bad.position is None else positions[id(track.log)].get
         if (last := place(bad.id)) is None:
             continue
         for number in sorted(

@@ -188,6 +188,7 @@ def _change_json(change: Change, finding: Finding) -> dict[str, Any]:
         "noise": change.noise,
         "reason": change.accepted_because or change.reason,
         "environment": change.environment,
+        "proofs": finding.proofs,
         "finding": finding.id,
         "candidates": len(finding.suspects),
         "culprit": finding.culprit.id if finding.culprit and not change.other_causes else None,
@@ -224,5 +225,5 @@ def judge(
     line = {commit.id: commit for commit in history.log.line}
     for filed in acceptances:
         accept(filed, line, changes)
-    items = grouped(changes, history)
-    return Findings(history, items, fits, thresholds, ended, identify(items, history, [*records]))
+    items = grouped(changes)
+    return Findings(history, items, fits, thresholds, ended, identify(items, [*records]))

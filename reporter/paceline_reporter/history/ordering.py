@@ -8,6 +8,7 @@ from datetime import datetime
 import numpy as np
 
 from paceline_collectors.results.format import Run
+from paceline_collectors.results.releases import HISTORY, Release
 
 from ..arrays import Array, quartiles, runs_of
 from .commits import Commit, GitLog, Place
@@ -28,6 +29,8 @@ class History:
     # Commits that a shallow clone cannot place.
     unplaced: int = 0
     withdrawals: list[Withdrawal] = field(default_factory=list)
+    # By the `software` of the machines that measured them.
+    releases: dict[str, GitLog] = field(default_factory=dict)
 
     @property
     def apart(self) -> list[Commit]:
@@ -55,14 +58,29 @@ def build(table: Readings, locate: Callable[[set[str]], GitLog]) -> History:
             groups[entry.machine_name, bool(by_git[index])].append(index)
     ages = [(run.moment, run.commit) for run in table.runs]
     age = np.argsort(sorted(range(len(ages)), key=ages.__getitem__))
-    tracks, last_seen = [], dict[str, datetime]()
+    tracks, last_seen, releases = [], dict[str, datetime](), _release_logs(table)
     for (machine, in_git), members in sorted(groups.items()):
-        tracks.append(_track(table, members, age, log if in_git else None))
+        order = log if in_git else releases.get(table.series[members[0]].machine.software)
+        tracks.append(_track(table, members, age, order, by_git=in_git))
         last_seen[machine] = max(tracks[-1].last_seen, last_seen.get(machine, tracks[-1].last_seen))
     unplaced = {
         c.id for t in tracks for c in t.commits if c.position is None and _is_cut_off(c, log)
     }
-    return History(tracks, log, table.paired, last_seen, unplaced=len(unplaced))
+    return History(tracks, log, table.paired, last_seen, unplaced=len(unplaced), releases=releases)
+
+
+def _release_logs(table: Readings) -> dict[str, GitLog]:
+    found: dict[str, dict[str, Run]] = defaultdict(dict)
+    for run in table.runs:
+        if run.machine.software.endswith(HISTORY):
+            found[run.machine.software].setdefault(run.commit, run)
+    logs = {}
+    for software, runs in found.items():
+        ranks = {n: rank for n in runs if (release := Release.parse(n)) and (rank := release.rank)}
+        names = sorted(ranks, key=lambda name: (ranks[name], name))
+        line = [Commit(name, runs[name].date, position=place) for place, name in enumerate(names)]
+        logs[software] = GitLog(line, {commit.id: commit for commit in line})
+    return logs
 
 
 def _sorting(series: Series) -> tuple[str, str, str]:
@@ -147,7 +165,9 @@ def _narrow(numbers: Array) -> Array:
     return numbers.astype(np.min_scalar_type(-1 - int(numbers.max(initial=0))))
 
 
-def _track(table: Readings, members: list[int], age: Array, log: GitLog | None) -> Track:
+def _track(
+    table: Readings, members: list[int], age: Array, log: GitLog | None, *, by_git: bool
+) -> Track:
     """`age` ranks the runs by when they were measured."""
     data, column_of = table.columns, np.full(len(table.series), -1, np.int32)
     column_of[members] = np.arange(len(members))
@@ -195,7 +215,8 @@ def _track(table: Readings, members: list[int], age: Array, log: GitLog | None) 
     np.maximum.at(last_tried, columns[has_failed], moments[run[has_failed]])
     return Track(
         machine=table.series[members[0]].machine_name,
-        by_git=log is not None,
+        by_git=by_git,
+        log=log or GitLog(),
         commits=commits,
         on_line=sum(commit.place == Place.LINE for commit in commits),
         series=[table.series[index] for index in members],

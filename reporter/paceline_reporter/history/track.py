@@ -13,7 +13,7 @@ from paceline_collectors.thresholds import ROUNDING
 
 from ..arrays import Array
 from . import edits
-from .commits import Commit
+from .commits import Commit, GitLog
 from .edits import Edits, Superseded
 from .readings import NO_REMARK, Readings, Series
 
@@ -42,6 +42,8 @@ class Track:
 
     machine: str
     by_git: bool
+    # What its commits' positions count in: the branch, or a package's releases.
+    log: GitLog
     commits: list[Commit]
     on_line: int
     series: list[Series]

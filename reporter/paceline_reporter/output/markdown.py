@@ -86,6 +86,11 @@ def comparison(
     end = _accept_hint([result for result in pressing if result.status == "regression"])
     if found.caveat:
         end += [found.caveat, ""]
+    if found.other_packages:
+        end += [
+            f"The sides also differ in {code(', '.join(found.other_packages[:_DETAILED]))}.",
+            "",
+        ]
     if site:
         end.append(f"[History and charts]({site})")
     details = _fitting(details, limit // 4)
@@ -139,6 +144,7 @@ def finding(found: Finding, page: str = "") -> str:
         lines += [f"- {code(name)}: {text}" for name, text in operator_lines(found.worst.pair)]
     for name, (before, after) in list(found.environment.items())[:_DETAILED]:
         lines.append(f"- Also changed: {code(f'{name} {before} → {after}')}")
+    lines += [f"- To prove it: {code(command)}" for command in found.proofs]
     lines += ["", f"If it is intended: `paceline accept {found.id}`"]
     if page:
         lines += ["", f"[Charts]({page})"]

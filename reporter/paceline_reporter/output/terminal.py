@@ -68,7 +68,7 @@ def show_cases(cases: Iterable[tuple[str, Case, Setup]]) -> None:
         name = series_name(case, setup)
         if case.status != "ok":
             rows.add_row(
-                commit,
+                plain(commit),
                 plain(name),
                 "",
                 "",
@@ -85,7 +85,7 @@ def show_cases(cases: Iterable[tuple[str, Case, Setup]]) -> None:
         if case.check and wrong:
             reasons.setdefault(f"wrong output: {case.check.reason}", []).append(name)
         rows.add_row(
-            commit,
+            plain(commit),
             plain(name),
             plain(quantity(value, case.unit), "bold"),
             f"±{percent(spread, signed=False)}" if len(values) > 1 else "",
@@ -95,7 +95,7 @@ def show_cases(cases: Iterable[tuple[str, Case, Setup]]) -> None:
         for metric, score in case.scores.items():
             scored = case.of_metric(metric, score.values)
             shown = plain(quantity(scored.value(), scored.unit), "bold")
-            rows.add_row(commit, plain(series_name(scored, setup)), shown)
+            rows.add_row(plain(commit), plain(series_name(scored, setup)), shown)
     out.print(rows)
     for name, hint in hints.items():
         out.print(plain(f"\n{name}:", "bold"), plain(hint), soft_wrap=True)
@@ -149,6 +149,8 @@ def _describe(finding: "Finding", with_machine: bool) -> Iterable[Text]:
         yield plain(f"  operator {name}: {text}")
     for name, (before, after) in finding.environment.items():
         yield plain(f"  also changed: {name} {before} → {after}")
+    for command in finding.proofs:
+        yield plain(f"  to prove it: {command}")
     if worst.accepted_because:
         yield plain(f"  reason: {worst.accepted_because}")
 
@@ -179,5 +181,7 @@ def show_comparison(comparison: Comparison) -> None:
             out.print(plain(f"\n{result.series}", "bold") + plain(profiler, "dim"))
             out.print(plain(textwrap.indent("\n".join(lines), "  ")), soft_wrap=True)
     out.print(plain(f"\n{comparison.status}", "bold"), plain(comparison.subject, "dim"), sep="\n")
+    if comparison.other_packages:
+        out.print(plain(f"The sides also differ in {', '.join(comparison.other_packages)}."))
     if comparison.caveat:
         out.print(plain(comparison.caveat, "dim"))

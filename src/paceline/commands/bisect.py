@@ -1,8 +1,9 @@
 """`paceline bisect`"""
 
+from paceline import sides
 from paceline.culprits import Bisection
 from paceline.messages import print_json, progress, say
-from paceline.workspace import find_workspace
+from paceline.workspace import Choice, find_workspace
 from paceline_collectors.builds import cache
 from paceline_collectors.builds.git import Git
 from paceline_collectors.errors import ExitCode, InputError
@@ -13,10 +14,7 @@ from paceline_reporter.output.terminal import console, plain
 def main(
     good: str | None,
     bad: str | None,
-    workloads: tuple[str, ...],
-    devices: tuple[str, ...],
-    quick: bool,
-    machine: str,
+    choice: Choice,
     budget: float | None,
     as_json: bool,
 ) -> ExitCode:
@@ -25,9 +23,9 @@ def main(
     if good and not bad and ".." in good:
         good, bad = good.split("..", 1)
     if good and bad:
-        git.deepen_for(good)
-        project = workspace.project(workloads, devices, quick=quick, label=machine)
-        bisection = Bisection(project, git.resolve(good), git.resolve(bad))
+        if sides.is_commit(good):
+            git.deepen_for(good)
+        bisection = Bisection(sides.project_for(workspace, choice, [good, bad]), good, bad)
     else:
         from paceline.loading import load_findings
 
@@ -53,7 +51,8 @@ def main(
         out = console()
         out.print(plain("Culprit:" if answer.culprit else "Not ruled out:", "bold"))
         for commit in answer.candidates:
-            out.print(plain(git("log", "-1", "--no-show-signature", "--format=  %h %s", commit)))
+            log = ("log", "-1", "--no-show-signature", "--format=%h %s", commit)
+            out.print(plain(f"  {git(*log) if sides.is_commit(commit) else commit}"))
         for name, text in operator_lines(answer.pair) if answer.pair else []:
             out.print(plain(f"    {name}: {text}"))
     if answer.culprit:

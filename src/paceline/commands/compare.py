@@ -1,11 +1,12 @@
 """`paceline compare`"""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
-from paceline import reviewed_files
+from paceline import reviewed_files, sides
 from paceline.messages import print_json, progress, say
-from paceline.workspace import find_workspace
+from paceline.workspace import Choice, find_workspace
 from paceline_collectors.builds import cache, checkout, workload_files
 from paceline_collectors.builds.git import Git
 from paceline_collectors.compare import schedule
@@ -18,19 +19,22 @@ from paceline_reporter.findings.comparison import Comparison, with_acceptances
 def main(
     base: str | None,
     head: str | None,
-    workloads: tuple[str, ...],
-    devices: tuple[str, ...],
-    quick: bool,
-    machine: str,
+    choice: Choice,
     budget: float | None,
     save: Path | None,
     as_json: bool,
     markdown: bool,
 ) -> ExitCode:
     workspace = find_workspace()
-    project = workspace.project(workloads, devices, quick=quick, label=machine)
-    old, new = _revisions(project, base or _base_of_pull_request(Git(project.repository)), head)
-    acceptances = reviewed_files.brought_since(workspace, old.commit)
+    named = [side for side in (base, head) if side]
+    project = sides.project_for(workspace, choice, named)
+    if all(map(sides.is_commit, named)):
+        old, new = _revisions(project, base or _base_of_pull_request(Git(project.repository)), head)
+        acceptances = reviewed_files.brought_since(workspace, old.commit)
+    else:
+        old, acceptances = sides.revision(project, named[0]), []
+        new = sides.revision(project, head) if head else project.working_tree()
+        new = new if head or workspace.repository else replace(new, label="what is installed")
     say(f"Comparing {new} against {old}")
     with progress() as bar:
         run = schedule.compare(project, old, new, bar, budget or schedule.DEFAULT_BUDGET)

@@ -5,12 +5,15 @@ import re
 import shlex
 from pathlib import Path
 
+import tomli_w
+
 from paceline import config
 from paceline.github import source
 from paceline.messages import say
 from paceline.workspace import Workspace, find_workspace
 from paceline_collectors.errors import ExitCode, InputError
 from paceline_collectors.project import BUILT_INS
+from paceline_collectors.suites.kinds import Kind, kind_of
 
 _TEMPLATES = Path(__file__).parents[1] / "workflows"
 _CONFIG = """\
@@ -20,6 +23,7 @@ workloads = {workloads}
 # Run per commit, in that commit's own environment.
 {build}
 """
+_EXTRAS = {Kind.MODEL: "onnx", Kind.PYTEST: "pytest"}
 _TORCH = """\
           if [ "${RUNNER_ENVIRONMENT:-}" = github-hosted ]; then # no GPU, so no CUDA wheels
             pip config set global.extra-index-url https://download.pytorch.org/whl/cpu
@@ -41,11 +45,15 @@ def main(install: str | None) -> ExitCode:
     if not config.read_config(workspace.root):
         line = f"build = {json.dumps(build)}" if build else '# build = "pip install ."'
         text = _CONFIG.format(workloads=json.dumps(workloads), build=line)
+        if workspace.config.variables:
+            text += "\n" + tomli_w.dumps({"variables": workspace.config.variables})
         files[workspace.root / "paceline.toml"] = text.encode()
     for_jobs = "" if files or workspace.config.build else build
     if not (install := install or source.origin()):
         files[repository / source.WHEEL], install = source.wheel(), source.WHEEL
     extras = [name for name in BUILT_INS if name in workspace.config.workloads]
+    found = {kind_of(workspace.root / name) for name in workloads if name not in BUILT_INS}
+    extras += [extra for kind, extra in _EXTRAS.items() if kind in found]
     for template in sorted(_TEMPLATES.glob("paceline-*.yml")):
         text = _workflow(template, workspace, install, extras, for_jobs)
         files[repository / ".github/workflows" / template.name] = text.encode()

@@ -1,6 +1,6 @@
 """`paceline list`"""
 
-from paceline.workspace import DEFAULT_FILE, find_workspace
+from paceline.workspace import DEFAULT_FILE, Choice, find_workspace
 from paceline_collectors import backends
 from paceline_collectors.builds import slots
 from paceline_collectors.errors import ExitCode
@@ -13,7 +13,7 @@ def main(quick: bool) -> ExitCode:
     workspace, out = find_workspace(), console()
     failed = False
     if workspace.repository and (workspace.sources() or workspace.config.commands):
-        project = workspace.project(quick=quick)
+        project = workspace.project(Choice(quick=quick))
         with slots.prepared(project, project.working_tree()) as snapshot:
             jobs = discovery.discover(snapshot)
             probes = discovery.probe(snapshot, backends.targets())

@@ -12,7 +12,7 @@ from paceline.nightly import alerts
 from paceline.nightly.night import Night
 from paceline.publishing.mainline import mainline
 from paceline.publishing.publish import publish_results, publish_site, site_prefix
-from paceline.workspace import find_workspace
+from paceline.workspace import Choice, find_workspace
 from paceline_collectors.builds import cache
 from paceline_collectors.builds.git import Git
 from paceline_collectors.errors import ExitCode, InputError, OperationError
@@ -35,7 +35,7 @@ def main(
     issues: bool,
 ) -> ExitCode:
     workspace = find_workspace()
-    project = workspace.project((), devices, quick=quick, label=machine, shard=shard)
+    project = workspace.project(Choice((), devices, quick, machine, shard=shard))
     if issues and not actions.client():
         raise InputError("--issues needs GITHUB_TOKEN and GITHUB_REPOSITORY")
     git, deadline = Git(project.repository), time.monotonic() + (budget or _DEFAULT_BUDGET)

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from histories import readings_of
-from paceline_collectors.importers import csv_table, formats, units
+from paceline_collectors.importers import csv_grid, csv_table, formats, units
 from paceline_collectors.importers.common import FormatError, Hints
 from paceline_collectors.importers.intake import Intake
 from paceline_collectors.results import store
@@ -23,7 +23,7 @@ from paceline_reporter.output import csv_export
 def points(text, **hints):
     return [
         (run.commit, run.date and f"{run.date:%Y-%m-%d}", case.name, case.samples, case.unit)
-        for run in csv_table.read(text, Hints(**hints))
+        for run in csv_table.read(csv_grid.read(text), Hints(**hints))
         for case in run.cases
     ]
 

@@ -16,6 +16,7 @@ from .redirect import Redirect, within
 HEAVY = {
     *("numpy", "scipy", "pandas", "sklearn", "onnx", "onnxruntime", "jax", "triton"),
     *("torch", "torchvision", "torchaudio", "transformers", "diffusers"),
+    *("pytest", "_pytest", "asv_runner"),
 }
 
 

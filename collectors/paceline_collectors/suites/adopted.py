@@ -1,0 +1,47 @@
+"""Workloads and steps that were written for another tool."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..api import Grid, Step, Workload
+
+# The one score of a case that gives a value in place of a time.
+VALUE = "value"
+
+
+@dataclass(frozen=True)
+class Adopted(Workload):
+    """Its series is named as `import` names it, so with no threads."""
+
+    set_up: Callable[..., Any]
+    name: str
+    work: None = None
+    unit: str = "s"
+    params: Grid = field(default_factory=dict)
+    quick: None = None
+    version: str = ""
+    runtime: str = ""
+    devices: None = None
+    # Its function, and that one's file within the source: an old commit may lack them.
+    function: str = ""
+    file: str = ""
+    is_value: bool = False
+
+
+@dataclass(frozen=True)
+class AdoptedStep(Step):
+    tear_down: Callable[[], Any] | None = None
+    # Whether nothing of the case is left once its check has run.
+    check_ends_it: bool = False
+    # The numbers that are kept of each output, to compare it by.
+    resolution: int = 0
+
+
+def without_output(function: Callable[..., Any], *args: Any, **kwargs: Any) -> Callable[[], None]:
+    """The other tools neither await nor drain what a call returns."""
+
+    def run() -> None:
+        function(*args, **kwargs)
+
+    return run

@@ -1,0 +1,217 @@
+"""Tests for pytest-benchmark and pytest-codspeed, run by pytest itself.
+
+A test is suspended where it calls `benchmark`, with its fixtures alive. That is done in a greenlet
+and not a thread, so that a `with torch.no_grad()` around the call holds for the step.
+"""
+
+import importlib
+import re
+from collections.abc import Callable, Generator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import greenlet
+import pytest
+
+from ..api import SkipError, Workload, skip
+from ..results.privacy import without_secrets
+from ..worker.loading import InapplicableError
+from ..worker.protocol import Settings
+from .adopted import Adopted, AdoptedStep, without_output
+
+_NAMES = ("benchmark", "codspeed_benchmark")
+_OPTIONS = (
+    # `addopts` is where coverage, xdist and --benchmark-skip are switched on.
+    *("-o", "addopts=", "-o", "required_plugins=", "--assert=plain", "--capture=no", "-q"),
+    *(f"-pno:{name}" for name in ("benchmark", "codspeed", "timeout", "randomly", "faulthandler")),
+)
+
+
+def workloads(file: Path, settings: Settings, name: str = "") -> list[Workload]:
+    """With a `name`, only that one; whether the file has it shows in its set-up."""
+    arguments = [str(file), *_OPTIONS, "-o", f"cache_dir={settings.scratch}/pytest"]
+    if not name:
+        listing = _Plugin()
+        listing.run([*arguments, "--collect-only"])
+        listing.raise_any()
+    return [
+        Adopted(
+            partial(_set_up, arguments, each),
+            each,
+            function=re.sub(r"\[.*", "", each.partition("::")[2]).rpartition("::")[2],
+        )
+        for each in ([name] if name else listing.names)
+    ]
+
+
+def _set_up(arguments: list[str], name: str, backend: Any, /) -> AdoptedStep:
+    plugin = _Plugin(name)
+    test = greenlet.greenlet(lambda: plugin.run(arguments))
+    step: AdoptedStep = test.switch()
+    if test.dead:
+        plugin.raise_any()
+        raise InapplicableError("this commit does not have the case")
+    greenlet.getcurrent().gr_context = test.gr_context
+    return step
+
+
+class _Fixture:
+    """What tests use of pytest-benchmark's."""
+
+    enabled, disabled, group = True, False, None
+
+    def __init__(self, plugin: "_Plugin", item: Any) -> None:
+        self._plugin, self.name, self.fullname = plugin, item.name, item.nodeid
+        spec = getattr(item, "callspec", None)
+        self.param, self.params = spec and spec.id, spec and spec.params
+        self.extra_info: dict[str, Any] = {}
+
+    def __call__(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        self._plugin.suspend(without_output(function, *args, **kwargs), is_checked=True)
+        return function(*args, **kwargs)
+
+    @property
+    def stats(self) -> None:
+        """What a test goes on to say about its own timings is no check of its output."""
+        self._plugin.leave()
+
+    def pedantic(
+        self,
+        target: Callable[..., Any],
+        args: tuple[Any, ...] = (),
+        kwargs: dict[str, Any] | None = None,
+        setup: Callable[[], Any] | None = None,
+        teardown: Callable[..., Any] | None = None,
+        *_rounds: int,
+        **_named_rounds: int,
+    ) -> None:
+        """The rest of such a test may count on its number of rounds, so it is not run."""
+        given, is_set_up = (args, kwargs or {}), False
+
+        def finish_round() -> None:
+            if teardown and is_set_up:
+                teardown(*given[0], **given[1])
+
+        def reset() -> None:
+            nonlocal given, is_set_up
+            finish_round()
+            given, is_set_up = (setup and setup()) or (args, kwargs or {}), True
+
+        def run() -> None:
+            target(*given[0], **given[1])
+
+        try:
+            self._plugin.suspend(run, reset if setup or teardown else None)
+        finally:
+            finish_round()
+
+
+class _LeftError(BaseException):
+    """Ends a test without its own `except Exception` seeing it."""
+
+
+class _Plugin:
+    def __init__(self, wanted: str = "") -> None:
+        self._wanted, self._error = wanted, list[BaseException]()
+        self.names: list[str] = []
+        self._was_suspended = False
+
+    def run(self, arguments: list[str]) -> None:
+        code = pytest.main(arguments, plugins=[self])
+        if code in (pytest.ExitCode.USAGE_ERROR, pytest.ExitCode.INTERNAL_ERROR):
+            self._error.append(RuntimeError(f"pytest did not start; try `pytest {arguments[0]}`"))
+
+    def raise_any(self) -> None:
+        for error in self._error:
+            if isinstance(error, pytest.skip.Exception | pytest.xfail.Exception):
+                skip(str(error))
+            if isinstance(error, pytest.FixtureLookupError):
+                raise LookupError(f"there is no fixture {error.argname!r}")
+            raise error if isinstance(error, Exception) else AssertionError(str(error))
+
+    def suspend(
+        self,
+        run: Callable[[], Any],
+        reset: Callable[[], Any] | None = None,
+        *,
+        is_checked: bool = False,
+    ) -> None:
+        """Returns only if the rest of the test is to run, as the step's check."""
+        test, self._was_suspended = greenlet.getcurrent(), True
+
+        def resume(goes_on: bool) -> None:
+            if not test.dead:
+                test.parent = greenlet.getcurrent()
+                test.switch(goes_on)
+
+        def check(_: Any) -> None:
+            resume(True)
+            with suppress(SkipError):
+                self.raise_any()
+
+        step = AdoptedStep(
+            run,
+            check if is_checked else None,
+            reset=reset,
+            tear_down=partial(resume, False),
+            check_ends_it=is_checked,
+        )
+        assert test.parent
+        if not test.parent.switch(step):
+            self.leave()
+
+    def leave(self) -> None:
+        raise _LeftError
+
+    @pytest.fixture
+    def benchmark(self, request: Any) -> _Fixture:
+        return _Fixture(self, request.node)
+
+    @pytest.fixture
+    def codspeed_benchmark(self, request: Any) -> _Fixture:
+        return _Fixture(self, request.node)
+
+    def pytest_addhooks(self, pluginmanager: Any) -> None:
+        """A conftest.py may implement pytest-benchmark's."""
+        with suppress(ImportError):
+            pluginmanager.add_hookspecs(importlib.import_module("pytest_benchmark.hookspec"))
+
+    def pytest_configure(self, config: Any) -> None:
+        for name in (*_NAMES, "timeout"):
+            config.addinivalue_line("markers", name)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self) -> Generator[None, Any, Any]:
+        try:
+            return (yield)
+        except Exception as error:
+            self._error.append(error.__cause__ or error)
+            raise
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        found = {without_secrets(item.nodeid): item for item in items if _is_benchmark(item)}
+        self.names, items[:] = list(found), [found[self._wanted]] if self._wanted in found else []
+        for item in items:
+            if not {*_NAMES} & {*item.fixturenames}:  # CodSpeed then times the whole test
+                item.runtest = partial(self.suspend, item.runtest)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(self) -> Generator[None, Any, Any]:
+        report = yield
+        if failure := getattr(getattr(report, "call", None), "excinfo", None):
+            self._error.append(failure.value.__cause__ or failure.value)
+        return report
+
+    def pytest_runtest_makereport(self, call: Any) -> None:
+        if call.excinfo and not call.excinfo.errisinstance(_LeftError):
+            self._error.append(call.excinfo.value)
+        elif call.when == "call" and not self._was_suspended:
+            self._error.append(pytest.skip.Exception("the test never calls `benchmark`"))
+
+
+def _is_benchmark(item: Any) -> bool:
+    names = getattr(item, "fixturenames", ())
+    return any(name in names or item.get_closest_marker(name) for name in _NAMES)

@@ -1,0 +1,76 @@
+"""Tests for pytest-benchmark and pytest-codspeed, unchanged."""
+
+import pytest
+
+from repos import FAKE_CLOCK
+
+TESTS = (
+    FAKE_CLOCK
+    + """
+import decimal
+import pytest
+
+def work(size):
+    assert decimal.getcontext().prec == 5
+    spend(cost.SECONDS * size)
+    return cost.ANSWER
+
+@pytest.mark.parametrize("size", [1, pytest.param(2, marks=pytest.mark.skip)])
+def test_call(benchmark, server, size):
+    with decimal.localcontext(prec=5):
+        assert benchmark(work, size=size) == 42
+    benchmark.extra_info["mean"] = benchmark.stats["mean"]
+
+class TestRounds:
+    def test_pedantic(self, benchmark):
+        def setup():
+            spend(9)
+            return ([3],), {}
+        benchmark.pedantic(lambda items: spend(cost.SECONDS * items.pop()), setup=setup, rounds=2)
+
+@pytest.mark.benchmark
+def test_whole():
+    spend(cost.SECONDS * 4)
+
+def test_other():
+    raise SystemExit("not a benchmark")
+"""
+)
+CONFTEST = """
+import os, pytest
+
+@pytest.fixture(scope="session")
+def server():
+    yield
+    open(os.environ["STOPPED"], "w").close()
+"""
+
+
+@pytest.fixture
+def project(repo, tmp_path, monkeypatch):
+    monkeypatch.setenv("STOPPED", str(tmp_path / "stopped"))
+    repo.write({"tests/test_speed.py": TESTS, "tests/conftest.py": CONFTEST})
+    repo.write({"pytest.ini": "[pytest]\naddopts = --cov --benchmark-skip"})
+    repo.commit({"cost.py": "SECONDS, ANSWER = 0.01, 42"})
+    return repo
+
+
+def test_they_are_found_and_named_by_their_ids_and_torn_down(project, tmp_path):
+    project.paceline("run", "--quick")
+    assert {row["series"]: float(row["value"]) for row in project.export()} == {
+        "tests/test_speed.py::test_call[1]": pytest.approx(0.01),
+        "tests/test_speed.py::TestRounds::test_pedantic": pytest.approx(0.03),
+        "tests/test_speed.py::test_whole": pytest.approx(0.04),
+    }
+    assert (tmp_path / "stopped").exists()
+
+
+def test_the_tests_own_assertion_is_the_output_check(project):
+    project.commit({"cost.py": "SECONDS, ANSWER = 0.005, 41"})
+    (result,) = project.compared("HEAD~", "--workload", "*test_call[1]", code=1)
+    assert result["notes"][0].startswith("wrong output")
+
+
+def test_a_file_that_does_not_import_fails_and_says_why(project):
+    project.commit({"cost.py": "import absent"})
+    assert "No module named 'absent'" in project.paceline("run", "tests", code=3).stdout
