@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 DEFAULT_BUDGET = 120.0
 # A finding's worst series may not repeat, so the next ones are measured too.
 _SERIES_TRIED = 3
+_OF_OPERATORS = ("", OwnMetric.DEVICE_TIME, OwnMetric.LAUNCHES)
 
 
 @dataclass
@@ -93,6 +94,8 @@ class Bisection:
             what = (
                 "show no clear regression"
                 if self.is_regression or ends.counts["inconclusive"]
+                else "could not be compared"
+                if ends.exit_code is ExitCode.FAILED
                 else "do not differ"
             )
             note = "; ".join([f"the two ends {what} ({ends.status})", *reasons[:1]])
@@ -114,7 +117,11 @@ class Bisection:
         outcome = bisection.search(len(commits) - 1, followed.pair, compare)
         culprit = None if outcome.culprit is None else commits[outcome.culprit]
         candidates = [commits[position] for position in outcome.candidates]
-        return Answer(culprit, candidates, followed.series, last if culprit else None, outcome.note)
+        # The operators explain the step's time, and not its set-up or memory.
+        explains = culprit and followed.pair.head.metric in _OF_OPERATORS
+        return Answer(
+            culprit, candidates, followed.series, last if explains else None, outcome.note
+        )
 
     def _to_follow(self, ends: Comparison) -> Result | None:
         """The worst regression, by a case's own time if that has one. A speed-up is followed only

@@ -56,7 +56,8 @@ def install(snapshot: Snapshot, release: Release) -> str:
     ):
         return failure
     failure = _try_import(snapshot, _own(snapshot)[package])
-    if failure and "numpy" in failure.lower() and not _install(snapshot, [*wanted, _OLD_NUMPY]):
+    uses_numpy = any(need.startswith("numpy") for need in _own(snapshot)[package].requires or ())
+    if failure and uses_numpy and not _install(snapshot, [*wanted, _OLD_NUMPY]):
         return _try_import(snapshot, _own(snapshot)[package])
     return failure
 

@@ -152,7 +152,9 @@ def origin(
                     break
                 if kind is own or not brought & in_build:
                     parent.users.add(user)
-                    seconds = _seconds.setdefault((kind, parent.imports), parent.seconds)
+                    # One side's own parents each count, or a slow first one would be a regression.
+                    known = {} if kind is own else _seconds
+                    seconds = known.setdefault((kind, parent.imports), parent.seconds)
                     return Origin(parent.launch(seed), parent.imports, seconds)
     return Origin(fresh(start, seed))
 

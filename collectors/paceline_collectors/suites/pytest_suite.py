@@ -5,9 +5,10 @@ and not a thread, so that a `with torch.no_grad()` around the call holds for the
 """
 
 import importlib
+import io
 import re
 from collections.abc import Callable, Generator
-from contextlib import suppress
+from contextlib import redirect_stderr, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -34,7 +35,8 @@ def workloads(file: Path, settings: Settings, name: str = "") -> list[Workload]:
     arguments = [str(file), *_OPTIONS, "-o", f"cache_dir={settings.scratch}/pytest"]
     if not name:
         listing = _Plugin()
-        listing.run([*arguments, "--collect-only"])
+        with redirect_stderr(listing.complaints):
+            listing.run([*arguments, "--collect-only"])
         listing.raise_any()
     return [
         Adopted(
@@ -116,12 +118,12 @@ class _Plugin:
     def __init__(self, wanted: str = "") -> None:
         self._wanted, self._error = wanted, list[BaseException]()
         self.names: list[str] = []
-        self._was_suspended = False
+        self.complaints, self._was_suspended = io.StringIO(), False
 
     def run(self, arguments: list[str]) -> None:
         code = pytest.main(arguments, plugins=[self])
         if code in (pytest.ExitCode.USAGE_ERROR, pytest.ExitCode.INTERNAL_ERROR):
-            self._error.append(RuntimeError(f"pytest did not start; try `pytest {arguments[0]}`"))
+            self._error.append(RuntimeError(f"pytest did not start\n{self.complaints.getvalue()}"))
 
     def raise_any(self) -> None:
         for error in self._error:
@@ -177,6 +179,9 @@ class _Plugin:
         """A conftest.py may implement pytest-benchmark's."""
         with suppress(ImportError):
             pluginmanager.add_hookspecs(importlib.import_module("pytest_benchmark.hookspec"))
+
+    def pytest_internalerror(self, excinfo: Any) -> None:
+        self._error.append(excinfo.value)
 
     def pytest_configure(self, config: Any) -> None:
         for name in (*_NAMES, "timeout"):

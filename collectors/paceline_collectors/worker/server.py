@@ -24,7 +24,7 @@ _FRAMES = 5
 
 def _explain(error: BaseException) -> str:
     """The error first, then the frames outside the worker."""
-    own = (str(Path(__file__).parent), "<frozen")
+    own = (str(Path(__file__).parent), str(Path(__file__).parents[1] / "suites"), "<frozen")
     frames = [
         f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith(own)
     ]

@@ -49,7 +49,8 @@ def main(
         )
     else:
         out = console()
-        out.print(plain("Culprit:" if answer.culprit else "Not ruled out:", "bold"))
+        title = f"Culprit for {answer.series}:" if answer.culprit else "Not ruled out:"
+        out.print(plain(title, "bold"))
         for commit in answer.candidates:
             log = ("log", "-1", "--no-show-signature", "--format=%h %s", commit)
             out.print(plain(f"  {git(*log) if sides.is_commit(commit) else commit}"))
