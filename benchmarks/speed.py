@@ -20,7 +20,7 @@ from statistics import median
 
 from playwright.sync_api import sync_playwright
 
-from paceline_collectors.backends.browser import chromium_path
+from paceline_collectors.backends import chromium
 from paceline_collectors.builds import cache
 
 PACELINE = str(Path(sys.executable).with_name("paceline"))
@@ -55,7 +55,7 @@ def page_times(site):
     drawn = "document.querySelector('#history [data-drawn]') && performance.now()"
     series = next(site.glob("series/*.html")).relative_to(site)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium_path())
+        browser = playwright.chromium.launch(executable_path=chromium.path())
 
         def load(path, moment):
             page = browser.new_page()

@@ -37,7 +37,7 @@ def kind_of(device: str) -> str:
 
 
 def is_gpu(device: str) -> bool:
-    return device not in ("", "cpu", "wasm") and not device.endswith("-software")
+    return device not in ("", "cpu", "wasm") and not kind_of(device).endswith("-software")
 
 
 def can_adopt(device: str) -> bool:

@@ -1,20 +1,21 @@
 """The interface of every backend, and the plain CPU."""
 
-import ctypes
+import hashlib
 import importlib
 import os
-import re
-import resource
-import sys
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..worker.completion import Completer
 from ..worker.stopwatch import Stopwatch, Synchronize
-from . import torch_gpus
+from . import host_memory, torch_gpus
+
+if TYPE_CHECKING:
+    from .onnx_trace import OnnxTrace
+
+Model = Path | str | bytes
 
 
 class UnavailableError(Exception):
@@ -37,6 +38,19 @@ class Context:
         """A path from the config, which starts at the config's folder."""
         found = os.path.normpath(self.root / Path(path).expanduser())
         return Path(self.counterpart(found) or found)
+
+    def file_of(self, model: Model) -> Path:
+        if not isinstance(model, bytes):
+            return Path(model).absolute()
+        from ..system.files import cached_folder
+
+        def write(folder: Path) -> None:
+            (folder / "model.onnx").write_bytes(model)
+
+        return (
+            cached_folder(self.cache / "models", hashlib.sha256(model).digest(), write)
+            / "model.onnx"
+        )
 
 
 def require(module: str, install: str) -> Any:
@@ -65,10 +79,7 @@ class Backend:
 
     def reset_peak_memory(self) -> None:
         """Called after it: what loading needed for a moment is not the step's."""
-        with suppress(OSError, AttributeError):  # only Linux with glibc has both
-            ctypes.CDLL(None).malloc_trim(0)
-        with suppress(OSError):
-            Path("/proc/self/clear_refs").write_text("5")
+        host_memory.reset_peak()
 
     def synchronizer(self) -> Synchronize:
         """What waits for queued work. A workload may use a GPU without declaring it."""
@@ -82,19 +93,19 @@ class Backend:
     def verify(self, step: Callable[[], Any], peak_memory: int) -> None:
         """Raise unless the step's work runs on this device."""
 
+    def verify_thoroughly(self) -> None:
+        """The same, by means that are too dear for every process. The step is not run after it."""
+
     def peak_memory(self) -> int:
         """Bytes, or 0 where they cannot be known."""
-        if sys.platform != "linux":
-            return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-        return int(peak[1]) * 1024 + self.context.unmapped if peak else 0
+        return peak + self.context.unmapped if (peak := host_memory.peak()) else 0
 
     def environment(self) -> dict[str, str]:
         """Names, versions and settings that could explain a step in the series."""
         return {}
 
-    def trace_onnx(self) -> Callable[[], list[dict[str, Any]]]:
-        """Profile every ONNX Runtime session made from now on. Returns what collects the events."""
+    def trace_onnx(self) -> "OnnxTrace":
+        """Profile every ONNX Runtime session made from now on."""
         from .onnx_trace import trace_sessions
 
         return trace_sessions()
@@ -102,6 +113,6 @@ class Backend:
     def close(self) -> None:
         """Called when the worker ends in good order."""
 
-    def session(self, model: Path) -> Any:
-        """Load an ONNX model on this device."""
+    def session(self, model: Model) -> Any:
+        """Load an ONNX model on this device, from a file or from its bytes."""
         raise TypeError('only a workload with runtime="onnxruntime" can load ONNX models')

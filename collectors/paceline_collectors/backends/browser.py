@@ -2,9 +2,8 @@
 
 import base64
 import json
-import os
 import re
-import shutil
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,39 +13,30 @@ from urllib.parse import quote
 from ..worker.completion import Completer
 from ..worker.sampling import Lap
 from ..worker.stopwatch import Stopwatch
-from . import adapters, web_runtime
-from .base import Backend, Context, UnavailableError, require
+from . import adapters, chromium, web_runtime
+from .base import Backend, Context, Model, UnavailableError, require
 from .loopback import FileServer
-from .onnx_native import Feed, data_files
+from .onnx_native import NO_FP16, Feed, data_files, has_fp16
+from .onnx_trace import Event, OnnxTrace
 from .placement import insist_on_device
 
 _PAGE = Path(__file__).with_name("browser_page.html")
-_BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
-_WEBGPU = ["--enable-unsafe-webgpu", "--enable-webgpu-developer-features"]
-_FLAGS = {
-    # Optimised from the first call, as it would be in a page that has run for a while.
-    "wasm": ["--js-flags=--no-liftoff"],
-    "browser-webgpu": [*_WEBGPU, "--enable-features=Vulkan", "--use-angle=vulkan"],
-    "browser-webgpu-software": [*_WEBGPU, "--use-webgpu-adapter=swiftshader"],
-}
 _SOFTWARE = re.compile(r"swiftshader|llvmpipe|lavapipe|basic render|software", re.IGNORECASE)
-_PLACED = re.compile(r"placed on \[(\w+)\]\. Number of nodes: (\d+)|\]\s+(\w+) \(.*\)\s*$")
-
-
-def chromium_path() -> str | None:
-    """None leaves the choice to Playwright, which may have a browser of its own."""
-    return os.environ.get("PACELINE_CHROMIUM") or next(
-        filter(None, map(shutil.which, _BROWSERS)), None
-    )
 
 
 class Browser(Backend):
     def __init__(self, device: str, context: Context) -> None:
         super().__init__(device, context)
         self._provider = "wasm" if device == "wasm" else "webgpu"
+        if ":" in device:
+            raise UnavailableError("a browser chooses its adapter itself")
+        # Told to use a GPU that is not there, Chromium spins for ever.
+        needs_vulkan = device == "browser-webgpu" and sys.platform == "linux"
+        if needs_vulkan and not any(adapter.is_gpu for adapter in adapters.vulkan()):
+            raise UnavailableError("Vulkan has no GPU; it needs one, and its driver")
         api = require("playwright.sync_api", 'pip install "paceline[browser]"')
         web_runtime.own_build(context)
-        self._version = ""
+        self._version, self._lacks_fp16 = "", False
         self._console: list[str] = []
         self._server = FileServer()
         self._playwright = api.sync_playwright().start()
@@ -59,7 +49,9 @@ class Browser(Backend):
     def _launch(self, api: Any) -> None:
         try:
             self._browser = self._playwright.chromium.launch(
-                executable_path=chromium_path(), channel="chromium", args=_FLAGS[self.device]
+                executable_path=chromium.path(),
+                channel="chromium",
+                args=chromium.flags(self.device),
             )
         except api.Error as error:
             cause = str(error).splitlines()[0]
@@ -73,7 +65,7 @@ class Browser(Backend):
                 raise UnavailableError("Chromium has no WebGPU adapter; it needs a GPU and Vulkan")
             software = found["fallback"] or _SOFTWARE.search(found["name"])
             adapters.insist(adapters.Adapter(found["name"], not software), self.device)
-            self.name = found["name"]
+            self.name, self._lacks_fp16 = found["name"], not found["f16"]
 
     def close(self) -> None:
         self._playwright.stop()
@@ -81,7 +73,10 @@ class Browser(Backend):
     def begin(self) -> None:
         self.page.evaluate("release()")
 
-    def session(self, model: Path) -> "Session":
+    def session(self, model: Model) -> "Session":
+        model = self.context.file_of(model)
+        if self._lacks_fp16 and has_fp16(model):
+            raise UnavailableError(NO_FP16)
         if not self._version:
             folder = web_runtime.locate(self.context)
             url = self._server.offer(folder, [file.name for file in folder.iterdir()])
@@ -95,22 +90,18 @@ class Browser(Backend):
             "provider": self._provider,
             "carry": {},
         }
-        if self._provider == "webgpu":
-            self._check_placement(request)
         return Session(self.page, request)
 
-    def _check_placement(self, request: dict[str, Any]) -> None:
+    def verify_thoroughly(self) -> None:
+        if self._provider == "webgpu":
+            insist_on_device(self.device, self._traced("traceOnce()"))
+
+    def _traced(self, call: str) -> list[Event]:
+        """It has no files, so it prints its trace, an event to a line."""
         self._console.clear()
-        self.page.evaluate("request => logPlacement(request)", request)
-        on_device, on_cpu, listing_cpu = 0, [], False
-        for line in self._console:
-            if "VerifyEachNodeIsAssignedToAnEp" in line and (found := _PLACED.search(line)):
-                if found[1]:
-                    listing_cpu = found[1] == "CPUExecutionProvider"
-                    on_device += 0 if listing_cpu else int(found[2])
-                elif listing_cpu:
-                    on_cpu.append(found[3])
-        insist_on_device(self.device, on_device, on_cpu)
+        kernels = self.page.evaluate(call) or []
+        lines = (line.strip().rstrip(",") for line in self._console)
+        return [json.loads(line) for line in lines if line.startswith('{"cat"')] + kernels
 
     def stopwatch(
         self, step: Callable[[], Any], reset: Callable[[], Any] | None, completer: Completer
@@ -121,18 +112,9 @@ class Browser(Backend):
             )
         return _PageStopwatch(step, None, self.synchronizer, completer)
 
-    def trace_onnx(self) -> Callable[[], list[dict[str, Any]]]:
-        """With profiling on, onnxruntime-web asks WebGPU for timestamp queries by itself."""
-
-        def events() -> list[dict[str, Any]]:
-            self._console.clear()
-            self.page.evaluate("endProfiling()")
-            # It has no files, so it prints its trace, an event to a line.
-            lines = (line.strip().rstrip(",") for line in self._console)
-            return [json.loads(line) for line in lines if line.startswith('{"cat"')]
-
+    def trace_onnx(self) -> OnnxTrace:
         self.page.evaluate("profiling = true")
-        return events
+        return OnnxTrace(lambda: self._traced("endProfiling()"))
 
     def peak_memory(self) -> int:
         return 0
@@ -150,18 +132,19 @@ class Session:
     request: dict[str, Any]
 
     def step(
-        self, feeds: Sequence[Feed], read: str, carry: Mapping[str, str] | None = None
+        self, feeds: Sequence[Feed], read: str | None, carry: Mapping[str, str] | None = None
     ) -> Callable[[], Any]:
         packed = [{name: _pack(array) for name, array in feed.items()} for feed in feeds]
         request = self.request | {"feeds": packed, "read": read, "carry": dict(carry or {})}
-        return _PageStep(self.page, self.page.evaluate("request => add(request)", request))
+        index = self.page.evaluate("request => add(request)", request)
+        return _PageStep(self.page, index, is_list=read is None)
 
     def stream(
         self, feeds: Sequence[Feed], read: str, carry: Mapping[str, str]
     ) -> Callable[[], Any]:
         """Every run's arrival is timed in the page, but only the last output leaves it."""
         step: Any = self.step(feeds, read, carry)
-        return _PageStep(step.page, step.index, streams=True)
+        return _PageStep(step.page, step.index, streams=True, is_list=True)
 
 
 @dataclass
@@ -169,14 +152,16 @@ class _PageStep:
     page: Any
     index: int
     streams: bool = False
+    is_list: bool = False
 
     def __call__(self) -> Any:
         import numpy as np
 
-        packed = self.page.evaluate("index => output(index)", self.index)
-        flat = np.frombuffer(base64.b64decode(packed["bytes"]), packed["type"])
-        output = flat.reshape(packed["shape"])
-        return [output] if self.streams else output
+        outputs = [
+            np.frombuffer(base64.b64decode(each["bytes"]), each["type"]).reshape(each["shape"])
+            for each in self.page.evaluate("index => outputs(index)", self.index)
+        ]
+        return outputs if self.is_list else outputs[0]
 
 
 class _PageStopwatch(Stopwatch):

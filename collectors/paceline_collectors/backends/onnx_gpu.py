@@ -1,47 +1,35 @@
 """ONNX Runtime's native GPU providers."""
 
+import importlib
 import os
 import sys
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from . import adapters
-from .base import Context, UnavailableError, require
-from .onnx_native import Cpu, graph_of
+from . import adapters, cuda_trace
+from .base import Context, Model, UnavailableError, require
+from .onnx_native import NO_FP16, Cpu, Session, has_fp16
+from .onnx_trace import OnnxTrace, trace_sessions
 from .placement import insist_on_device
 
+_CUDA, _WEBGPU = "CUDAExecutionProvider", "WebGpuExecutionProvider"
 _SWIFTSHADER = ("/usr/lib/chromium", "/usr/lib/chromium-browser", "/opt/google/chrome")
 
 
 class _Gpu(Cpu):
-    _loaded = False
-
-    def create(self, model: Path, options: Any) -> Any:
-        raise NotImplementedError
-
-    def begin(self) -> None:
-        super().begin()
-        self._loaded = False
-
-    def load(self, model: Path, options: Any) -> Any:
-        options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
-        session = self.create(model, options)
-        placed = [
-            (part.ep_name == "CPUExecutionProvider", node.op_type)
-            for part in session.get_provider_graph_assignment_info()
-            for node in part.get_nodes()
-        ]
-        on_cpu = [operator for is_cpu, operator in placed if is_cpu]
-        nodes = len(placed)
-        if nodes == len(on_cpu) and len(session.get_providers()) > 1:
-            nodes = len(graph_of(model).node)  # ONNX Runtime 1.30 lists no plugin's nodes
-        insist_on_device(self.device, max(0, nodes - len(on_cpu)), on_cpu)
-        self._loaded = True
-        return session
-
     def verify(self, step: Any, peak_memory: int) -> None:
-        if not self._loaded:
+        if not self.steps:
             raise UnavailableError("load the model with backend.session(), which checks the device")
+
+    def verify_thoroughly(self) -> None:
+        trace = trace_sessions()
+        try:
+            for model, feed in self.steps:
+                self.load(model, self.options()).run(None, feed)
+        finally:
+            events = trace.events()
+        insist_on_device(self.device, events)
 
     def environment(self) -> dict[str, str]:
         return {"device name": self.name}
@@ -50,7 +38,7 @@ class _Gpu(Cpu):
 class Cuda(_Gpu):
     def __init__(self, device: str, context: Context) -> None:
         super().__init__(device, context)
-        if "CUDAExecutionProvider" not in self.ort.get_available_providers():
+        if _CUDA not in self.ort.get_available_providers():
             raise UnavailableError(
                 "needs: pip uninstall onnxruntime && pip install onnxruntime-gpu"
             )
@@ -61,12 +49,20 @@ class Cuda(_Gpu):
         self.load(Path(sample.get_example("sigmoid.onnx")), self.options())
         self.name = f"CUDA device {self.memory[1]}"
 
-    def create(self, model: Path, options: Any) -> Any:
-        provider = ("CUDAExecutionProvider", {"device_id": self.memory[1], "use_tf32": 0})
-        return self.ort.InferenceSession(model, options, providers=[provider], enable_fallback=0)
+    def load(self, model: Path, options: Any) -> Any:
+        provider = (_CUDA, {"device_id": self.memory[1], "use_tf32": 0})
+        session = self.ort.InferenceSession(model, options, [provider], enable_fallback=0)
+        if _CUDA not in session.get_providers():
+            raise UnavailableError("ONNX Runtime cannot start CUDA; it needs a GPU, CUDA and cuDNN")
+        return session
+
+    def trace_onnx(self) -> OnnxTrace:
+        return cuda_trace.with_kernels(trace_sessions())
 
 
 class WebGpu(_Gpu):
+    """Built into ONNX Runtime, which gives kernel times, or else as its plugin."""
+
     memory = ("webgpu", 0)
 
     def __init__(self, device: str, context: Context) -> None:
@@ -74,34 +70,75 @@ class WebGpu(_Gpu):
         # it is told to offer the provider regardless, and Vulkan is asked instead.
         os.environ["ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER"] = "1"
         super().__init__(device, context)
-        self._plugin = require("onnxruntime_ep_webgpu", 'pip install "paceline[webgpu]"')
-        adapter = _adapter(software=device.endswith("-software"))
-        adapters.insist(adapter, device)
-        self.name = adapter.name
-        self.ort.register_execution_provider_library(device, self._plugin.get_library_path())
-        offered = self.ort.get_ep_devices()
-        self._devices = [d for d in offered if d.ep_name == self._plugin.get_ep_name()][:1]
-        if not self._devices:
-            raise UnavailableError("ONNX Runtime offers no WebGPU device")
+        kind, _, index = device.partition(":")
+        self._devices = [] if _WEBGPU in self.ort.get_available_providers() else self._plug_in()
+        adapter = _adapter(int(index or 0), software=kind.endswith("-software"))
+        adapters.insist(adapter, kind)
+        self.name, self._options = adapter.name, {"powerPreference": "high-performance"}
+        if index:
+            library = importlib.import_module("onnxruntime.capi.onnxruntime_pybind11_state")
+            # A build that does not know an option passes over it in silence.
+            if (
+                not self._devices
+                and b"adapterIndex" not in Path(str(library.__file__)).read_bytes()
+            ):
+                raise UnavailableError("this build of ONNX Runtime can use only the first adapter")
+            self._options["adapterIndex"] = index
 
-    def create(self, model: Path, options: Any) -> Any:
-        # Chosen by name instead, it would fall back to the CPU with only a printed line.
-        options.add_provider_for_devices(self._devices, {"powerPreference": "high-performance"})
+    def _plug_in(self) -> list[Any]:
+        plugin = require("onnxruntime_ep_webgpu", 'pip install "paceline[webgpu]"')
+        self.ort.register_execution_provider_library(self.device, plugin.get_library_path())
+        offered = [
+            each for each in self.ort.get_ep_devices() if each.ep_name == plugin.get_ep_name()
+        ]
+        if not offered:
+            raise UnavailableError("ONNX Runtime offers no WebGPU device")
+        return offered[:1]
+
+    def load(self, model: Path, options: Any) -> Any:
+        if not self._devices:
+            provider = (_WEBGPU, self._options)
+            return self.ort.InferenceSession(model, options, [provider], enable_fallback=0)
+        # Chosen by name instead, a plugin would fall back to the CPU with only a printed line.
+        options.add_provider_for_devices(self._devices, self._options)
         return self.ort.InferenceSession(model, options, enable_fallback=0)
 
+    def session(self, model: Model) -> Session:
+        if has_fp16(self.context.file_of(model)) and not self._runs_fp16:
+            raise UnavailableError(NO_FP16)
+        return super().session(model)
+
+    @cached_property
+    def _runs_fp16(self) -> bool:
+        """ONNX Runtime does not say what its adapter can do."""
+        import numpy as np
+        from onnx import parser
+
+        text = '<ir_version: 8, opset_import: ["": 17]> g (float16[4] x) => (y) {y = Exp(x)}'
+        file = self.context.file_of(parser.parse_model(text).SerializeToString())
+        try:
+            self.load(file, self.options()).run(None, {"x": np.ones(4, np.float16)})
+        except Exception:  # its errors share no other base
+            return False
+        return True
+
     def environment(self) -> dict[str, str]:
+        if not self._devices:
+            return super().environment()
         plugin = self._devices[0].ep_metadata.get("version", "")
         return super().environment() | {"onnxruntime-ep-webgpu": plugin}
 
 
-def _adapter(*, software: bool) -> adapters.Adapter:
-    if sys.platform == "darwin":
+def _adapter(index: int, *, software: bool) -> adapters.Adapter:
+    if sys.platform == "darwin" and not index:
         return adapters.Adapter("Metal", is_gpu=True)
     if software and not {"VK_ICD_FILENAMES", "VK_DRIVER_FILES"} & os.environ.keys():
         for driver in (Path(folder, "vk_swiftshader_icd.json") for folder in _SWIFTSHADER):
             if driver.exists():
                 os.environ["VK_ICD_FILENAMES"] = str(driver)
-    if found := adapters.vulkan():
-        return found[0]
+    if (found := adapters.vulkan())[index:]:
+        return found[index]
+    if found:
+        raise UnavailableError(f"Vulkan has no adapter {index}, only {len(found)} in all")
     needs = "Chromium, or VK_ICD_FILENAMES" if software else "a GPU and its Vulkan driver"
     raise UnavailableError(f"Vulkan has no adapter; it needs {needs}")

@@ -5,14 +5,23 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from .base import Backend, Context, require
+from .base import Backend, Context, Model, require
 
 Feed = Mapping[str, Any]
+# From onnx.proto.
+_FLOAT16 = 10
+NO_FP16 = "the adapter has no fp16"
 
 
 def graph_of(model: Path) -> Any:
     onnx = require("onnx", 'pip install "paceline[onnx]"')
     return onnx.load(model, load_external_data=False).graph
+
+
+def has_fp16(model: Path) -> bool:
+    graph = graph_of(model)
+    types = [tensor.data_type for tensor in graph.initializer]
+    return _FLOAT16 in types + [value.type.tensor_type.elem_type for value in graph.input]
 
 
 def data_files(model: Path) -> list[str]:
@@ -24,9 +33,9 @@ def data_files(model: Path) -> list[str]:
 class Session:
     """A loaded model."""
 
-    def __init__(self, backend: "Cpu", session: Any) -> None:
-        self._backend = backend
-        self._session = session
+    def __init__(self, backend: "Cpu", model: Path) -> None:
+        self._backend, self._model = backend, model
+        self._session = backend.load(model, backend.options())
 
     def step(
         self, feeds: Sequence[Feed], read: str | None, carry: Mapping[str, str] | None = None
@@ -37,6 +46,7 @@ class Session:
         maps outputs to the inputs that they become in the next run; they stay on the device.
         With no `read`, the step returns all outputs.
         """
+        self._backend.steps.append((self._model, feeds[0]))
         if read is None:
             return lambda: [self._session.run(None, feed) for feed in feeds][-1]
         if not carry:
@@ -47,6 +57,7 @@ class Session:
         self, feeds: Sequence[Feed], read: str, carry: Mapping[str, str]
     ) -> Callable[[], Any]:
         """The same as a step that yields `read` after every run."""
+        self._backend.steps.append((self._model, feeds[0]))
         return lambda: (output.numpy() for output in self._outputs(feeds, read, carry))
 
     def _outputs(self, feeds: Sequence[Feed], read: str, carry: Mapping[str, str]) -> Iterator[Any]:
@@ -73,6 +84,11 @@ class Cpu(Backend):
     def __init__(self, device: str, context: Context) -> None:
         super().__init__(device, context)
         self.ort = require("onnxruntime", 'pip install "paceline[onnx]"')
+        # The case's models, each with its first feed.
+        self.steps: list[tuple[Path, Feed]] = []
+
+    def begin(self) -> None:
+        self.steps.clear()
 
     def options(self) -> Any:
         options = self.ort.SessionOptions()
@@ -83,5 +99,5 @@ class Cpu(Backend):
     def load(self, model: Path, options: Any) -> Any:
         return self.ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
-    def session(self, model: Path) -> Session:
-        return Session(self, self.load(model, self.options()))
+    def session(self, model: Model) -> Session:
+        return Session(self, self.context.file_of(model))

@@ -106,6 +106,9 @@ class Mps(Gpu):
     def begin(self) -> None:
         self.module.empty_cache()
 
+    def synchronizer(self) -> Callable[[], object]:
+        return self.module.synchronize  # type: ignore[no-any-return]
+
     def reset_peak_memory(self) -> None:
         """Metal keeps no peak."""
 

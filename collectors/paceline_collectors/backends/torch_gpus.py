@@ -42,8 +42,8 @@ def synchronizer() -> Callable[[], object] | None:
     ]
     if waits:
         return waits[0] if len(waits) == 1 else _Several(waits)
-    mps = getattr(torch, "mps", None)
-    return mps.synchronize if mps and mps.is_available() else None
+    # On a Mac it is always available, and a step on the CPU must not wait for it.
+    return torch.mps.synchronize if torch and allocations().get("mps") else None
 
 
 def allocations() -> dict[str, int]:

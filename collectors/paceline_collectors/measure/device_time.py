@@ -8,10 +8,16 @@ from ..worker.protocol import Profile, Profiler
 _PASSES, _PASS_SECONDS, _MAX_STEPS = 3, 0.005, 200
 # Seconds. A longer step gets one pass, and its many operators are recorded only to explain it.
 _SLOW_STEP = 0.1
-# The others give only host time.
+# The others give only host time. So does WebGPU as a plugin, which shows only in its trace.
 _WITH_TIMESTAMPS = {
     Profiler.TORCH: ("cuda", "xpu"),
-    Profiler.ONNX_RUNTIME: ("cuda", "browser-webgpu", "browser-webgpu-software"),
+    Profiler.ONNX_RUNTIME: (
+        "cuda",
+        "webgpu",
+        "webgpu-software",
+        "browser-webgpu",
+        "browser-webgpu-software",
+    ),
 }
 
 

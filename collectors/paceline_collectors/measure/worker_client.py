@@ -130,6 +130,7 @@ class Worker:
         if not self._is_vetted:
             preloading.learn(preloading.key_of(request.address), self._snapshot, started.imports)
         self._is_vetted = True
+        self._channel.child.find_other_groups()
         return replace(started, set_up=started.set_up + self._origin.seconds)
 
     def _start_over(self, request: Start, imports: Imports) -> Started:

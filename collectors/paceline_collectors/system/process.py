@@ -9,8 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Protocol
 
-# Reads the child's id, waits for our end of the pipe to close, then kills the child's group.
-_GUARDIAN = 'read group; read released || kill -KILL "-$group"'
+import psutil
+
+# Reads the ids of groups, and kills them if our end of the pipe closes before an empty line.
+_GUARDIAN = 'while read id; do [ "$id" ] || exit; groups="$groups -$id"; done; kill -KILL $groups'
 # The end of a log says why a process failed.
 _LOG_BYTES, _LOG_LINES = 4000, 15
 
@@ -61,13 +63,28 @@ class Child:
             start_new_session=True,
         )
         self.process = start(self._log)
+        self._leaders: list[psutil.Process] = []
+        self._guard(self.process.pid)
+
+    def _guard(self, group: int) -> None:
         assert self._guardian.stdin
-        self._guardian.stdin.write(b"%d\n" % self.process.pid)
+        self._guardian.stdin.write(b"%d\n" % group)
+
+    def find_other_groups(self) -> None:
+        """Those that it has started, as for a browser. They then get its signals too."""
+        with suppress(psutil.Error):
+            for each in psutil.Process(self.process.pid).children(recursive=True):
+                with suppress(ProcessLookupError):
+                    if os.getpgid(each.pid) == each.pid and each not in self._leaders:
+                        self._leaders.append(each)
+                        self._guard(each.pid)
 
     def signal(self, number: int) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            if not self._log.closed:  # by then its id may be another's
-                os.killpg(self.process.pid, number)
+        if self._log.closed:  # by then its id may be another's
+            return
+        for group in [self.process.pid, *(p.pid for p in self._leaders if p.is_running())]:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(group, number)
 
     def wait(self, timeout: float) -> str:
         """Wait for the end. Returns why it failed, with its last output, or "" if it did not."""

@@ -4,12 +4,14 @@ import cProfile
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 from ..backends import Backend
+from ..backends.onnx_trace import HostOnlyError, OnnxTrace
 from .protocol import Operators, Pass, Profile, Profiler
 
 Run = Callable[[], object]
@@ -17,25 +19,24 @@ Run = Callable[[], object]
 _HOST_COPIES = ("Memcpy HtoD", "Memcpy DtoH", "Memcpy M2D", "Memcpy D2M")
 
 
-class HostOnlyError(Exception):
-    """The backend times only the queueing of work, which says nothing about its kernels."""
-
-
 class Recorder:
     def __init__(self) -> None:
         self._passes: list[Pass] = []
         self._steps = 1  # the case's first call
-        self._traces: Callable[[], list[dict[str, Any]]] | None = None
+        self._trace: OnnxTrace | None = None
 
     def trace_onnx(self, backend: Backend) -> None:
         """For the case that is set up next."""
-        self._traces = backend.trace_onnx()
+        self._trace = backend.trace_onnx()
+        self._steps = 1 if self._trace.recording is nullcontext else 0
 
     def record(self, run: Run, request: Profile) -> None:
         self._steps += request.steps
         if request.profiler is Profiler.ONNX_RUNTIME:
-            for _ in range(request.steps):
-                run()
+            assert self._trace
+            with self._trace.recording():
+                for _ in range(request.steps):
+                    run()
         elif request.profiler is Profiler.TORCH:
             self._passes.append(
                 torch_pass(run, request.steps, with_operators=request.with_operators)
@@ -45,10 +46,10 @@ class Recorder:
 
     def passes(self) -> list[Pass] | None:
         """None where the backend has only host time."""
-        if not self._traces:
+        if not self._trace:
             return self._passes
         try:
-            return [onnx_pass(self._traces(), self._steps)]
+            return [onnx_pass(self._trace.events(), self._steps)]
         except HostOnlyError:
             return None
 

@@ -248,6 +248,8 @@ class Session:
         environment = _versions(self._settings.redirect) | self._backend.environment()
         if check and self._step.check:
             checked = run_check(self._step.check, self.stopwatch.output()[0])
+        if check:
+            self._backend.verify_thoroughly()
         notes, variables = dict(self._step.notes), dict(os.environ)
         return Report(
             memory,

@@ -70,10 +70,10 @@ def test_a_metric_that_alone_gets_worse_is_a_regression_with_a_row_of_its_own(re
 
 @pytest.mark.parametrize("metric", CHANGES)
 def test_it_is_a_finding_in_the_history_too(repo, metric):
-    commits = [commit(repo, **CHANGES[metric] if n > 2 else {}) for n in range(7)]
+    commits = [commit(repo, **CHANGES[metric] if n > 3 else {}) for n in range(8)]
     repo.paceline("run", "--commits", "..HEAD", "--quick")
     found = [c for c in repo.json("check", code=1)["changes"] if c["open"]]
-    assert [(c["metric"], c["culprit"]) for c in found] == [(metric, commits[3])]
+    assert [(c["metric"], c["culprit"]) for c in found] == [(metric, commits[4])]
 
 
 def test_a_stall_that_halves_the_true_rate_shows_in_the_mean_and_can_be_bisected(repo):

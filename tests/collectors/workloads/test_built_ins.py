@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from paceline_collectors import backends
-from paceline_collectors.backends import adapters, placement
 from paceline_collectors.worker.checks import run_check
 from paceline_collectors.workloads import audio, cnn, embedding, llm, mel
 from repos import ONNX_DEVICES
@@ -83,15 +82,6 @@ def test_a_workload_that_ignores_the_device_is_not_filed_under_it(repo):
     repo.paceline("run", "--device", "webgpu", "--device", "cuda", code=3)
     assert [case.status for case in repo.cases()] == ["skipped"] * 2
     assert "takes no `device`" in repo.cases()[1].reason
-
-
-def test_software_and_fallbacks_are_refused():
-    with pytest.raises(backends.UnavailableError, match="webgpu-software"):
-        adapters.insist(adapters.Adapter("llvmpipe", is_gpu=False), "webgpu")
-    with pytest.raises(backends.UnavailableError, match="MatMul fell back"):
-        placement.insist_on_device("webgpu", 40, ["Shape", "MatMul"])
-    with pytest.raises(backends.UnavailableError, match="whole model"):
-        placement.insist_on_device("webgpu", 0, ["Add"])
 
 
 def test_mel_values_match_librosa():

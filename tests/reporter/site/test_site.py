@@ -14,7 +14,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
 from histories import AWKWARD_NAMES, START, load, rows
-from paceline_collectors.backends.browser import chromium_path
+from paceline_collectors.backends import chromium
 from paceline_collectors.results import store
 from paceline_collectors.results.format import (
     Case,
@@ -86,7 +86,7 @@ def project(tmp_path_factory):
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium_path())
+        yield playwright.chromium.launch(executable_path=chromium.path())
 
 
 @pytest.fixture
