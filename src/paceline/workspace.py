@@ -11,7 +11,6 @@ import msgspec
 from paceline import asv_config
 from paceline.config import Config, directions, read_config
 from paceline_collectors import backends
-from paceline_collectors.builds import slots
 from paceline_collectors.builds.git import Git
 from paceline_collectors.errors import InputError
 from paceline_collectors.project import BUILT_INS, Project
@@ -71,6 +70,8 @@ class Workspace:
         return Published(Branch(git, remote, RESULTS_BRANCH), Branch(git, remote, branch), folder)
 
     def project(self, choice: Choice, *, needs_repository: bool = True) -> Project:
+        from paceline_collectors.builds import slots  # `check` and `report` do without
+
         if self.repository is None and needs_repository:
             raise InputError("this is not a git repository; Paceline measures commits")
         workloads = choice.workloads

@@ -37,7 +37,6 @@ class Browser(Backend):
         api = require("playwright.sync_api", 'pip install "paceline[browser]"')
         web_runtime.own_build(context)
         self._version, self._lacks_fp16 = "", False
-        self._console: list[str] = []
         self._server = FileServer()
         self._playwright = api.sync_playwright().start()
         try:
@@ -57,7 +56,6 @@ class Browser(Backend):
             cause = str(error).splitlines()[0]
             raise UnavailableError(f"needs Chromium: apt install chromium\n{cause}") from None
         self.page = self._browser.new_page()
-        self.page.on("console", lambda message: self._console.append(message.text))
         self.page.goto(self._server.offer(_PAGE.parent, [_PAGE.name]) + _PAGE.name)
         self.name = f"Chromium {self._browser.version}"
         if self._provider == "webgpu":
@@ -97,11 +95,9 @@ class Browser(Backend):
             insist_on_device(self.device, self._traced("traceOnce()"))
 
     def _traced(self, call: str) -> list[Event]:
-        """It has no files, so it prints its trace, an event to a line."""
-        self._console.clear()
-        kernels = self.page.evaluate(call) or []
-        lines = (line.strip().rstrip(",") for line in self._console)
-        return [json.loads(line) for line in lines if line.startswith('{"cat"')] + kernels
+        self.page.evaluate(call)
+        events: list[Event] = json.loads(self.page.evaluate("takeEvents()"))
+        return events
 
     def stopwatch(
         self, step: Callable[[], Any], reset: Callable[[], Any] | None, completer: Completer

@@ -52,7 +52,7 @@ class Evidence:
         self.together = self.has_device_time = True
         # Seconds that each side needs to get past a slow start.
         self.warm_up = 0.0
-        self._is_over = False
+        self.is_single_threaded = self._is_over = False
 
     @property
     def pairs(self) -> int:

@@ -134,8 +134,8 @@ class ProcessPair:
             WarmUp(replace(_EFFORT, min_warm_up=evidence.warm_up, max_warm_up=warm_up))
         )
         calls, cost = max(side.calls for side in warm), max(side.cost for side in warm)
-        if all(side.is_single_threaded for side in warm) and hasattr(os, "sched_getaffinity"):
-            self._in_turn(Pin(secrets.choice(list(os.sched_getaffinity(0)))))
+        evidence.is_single_threaded = all(side.is_single_threaded for side in warm)
+        self._share_a_core(evidence)
         # A pair that was dear to start is worth measuring for longer.
         patience = max(_MIN_PATIENCE, self._start_cost * start_share / 2)
         turns = self._turns(evidence, calls, patience, _WATCH / (calls * cost) if is_first else 0)
@@ -158,6 +158,10 @@ class ProcessPair:
             )
 
         evidence.add(stopping_rule.of_turns(turns), both(seen), self._snapshots)
+
+    def _share_a_core(self, evidence: Evidence) -> None:
+        if evidence.is_single_threaded and hasattr(os, "sched_getaffinity"):
+            self._in_turn(Pin(secrets.choice(list(os.sched_getaffinity(0)))))
 
     def _turns(self, evidence: Evidence, calls: int, patience: float, least: float) -> list[Turn]:
         wanted = stopping_rule.wanted_error(evidence.estimates, evidence.threshold().share)
@@ -222,6 +226,7 @@ class ProcessPair:
     def profile(self, evidence: Evidence, requests: list[Profile]) -> Both[list[Pass] | None]:
         """After `prepare_profile`."""
         if evidence.together:
+            self._share_a_core(evidence)
             for request in requests:
                 self._in_turn(request)
             return self._in_turn(Profiles())

@@ -85,6 +85,8 @@ def _passes(
     pair = ProcessPair(snapshots, evidence.job, Side.BASE, caches=0)
     try:
         pair.prepare_profile(evidence, profiler)
-        return pair.profile(evidence, device_time.passes(profiler, seconds, to_explain=True))
+        on_host = profiler is not device_time.profiler_of(evidence.sides.head.setup)
+        requests = device_time.passes(profiler, seconds, to_explain=True, on_host=on_host)
+        return pair.profile(evidence, requests)
     finally:
         pair.stop()

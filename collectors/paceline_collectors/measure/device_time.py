@@ -6,6 +6,8 @@ from ..worker.protocol import Profile, Profiler
 
 # A median over short passes; the profilers' own cost grows with the steps that they record.
 _PASSES, _PASS_SECONDS, _MAX_STEPS = 3, 0.005, 200
+# The host's clock is noisier than a device's, so its passes go on for this long.
+_HOST_SECONDS = 0.15
 # Seconds. A longer step gets one pass, and its many operators are recorded only to explain it.
 _SLOW_STEP = 0.1
 # The others give only host time. So does WebGPU as a plugin, which shows only in its trace.
@@ -26,8 +28,11 @@ def profiler_of(setup: Setup) -> Profiler | None:
     return profiler if kind_of(setup.device) in _WITH_TIMESTAMPS[profiler] else None
 
 
-def passes(profiler: Profiler, seconds: float, *, to_explain: bool = False) -> list[Profile]:
+def passes(
+    profiler: Profiler, seconds: float, *, to_explain: bool = False, on_host: bool = False
+) -> list[Profile]:
     """For a step of that many seconds."""
     steps, is_slow = max(1, min(_MAX_STEPS, round(_PASS_SECONDS / seconds))), seconds > _SLOW_STEP
     request = Profile(profiler, steps, with_operators=to_explain or not is_slow)
-    return [request] * (1 if is_slow else _PASSES)
+    count = max(_PASSES, round(_HOST_SECONDS / max(_PASS_SECONDS, seconds))) if on_host else _PASSES
+    return [request] * (1 if is_slow else count)

@@ -232,6 +232,7 @@ class Session:
         self._profiling().record(lambda: self.stopwatch.time(1), request)
 
     def profiles(self) -> list[Pass] | None:
+        self._unpin()
         recorder, self._recorder = self._profiling(), None
         return recorder.passes()
 
