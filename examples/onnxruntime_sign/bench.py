@@ -1,4 +1,10 @@
-"""ONNX Runtime's Sign on whole numbers, which got slower in 1.21.0."""
+"""ONNX Runtime's Sign on whole numbers, which 1.21.0 made slower on Intel Xeons.
+
+    paceline compare onnxruntime==1.20.1 onnxruntime==1.21.0
+    paceline bisect onnxruntime==1.18.0 onnxruntime==1.23.0
+
+On an AMD EPYC the same release made it faster.
+"""
 
 import numpy as np
 import onnxruntime
@@ -18,5 +24,14 @@ def sign():
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    feed = {"x": np.random.default_rng(0).integers(-100, 100, SHAPE)}
-    return Step(lambda: session.run(None, feed)[0], lambda y: (y == np.sign(feed["x"])).all())
+    given, result = np.random.default_rng(0).integers(-100, 100, SHAPE), np.zeros(SHAPE, np.int64)
+    # `run` would copy the output in releases before 1.19, which takes as long as Sign does.
+    binding = session.io_binding()
+    binding.bind_cpu_input("x", given)
+    binding.bind_output("y", "cpu", 0, result.dtype, SHAPE, result.ctypes.data)
+
+    def step():
+        session.run_with_iobinding(binding)
+        return result
+
+    return Step(step, lambda y: (y == np.sign(given)).all())

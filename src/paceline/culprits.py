@@ -1,6 +1,6 @@
 """Bisects a range of commits or releases, for `bisect` and `nightly`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
 from paceline import sides
@@ -32,6 +32,8 @@ class Answer:
     pair: Pair | None = None
     note: str = ""
     failed: bool = False
+    # For a release: the other packages that changed with it, and may be the cause.
+    other_packages: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -71,6 +73,7 @@ class Bisection:
         line = sides.line(self.project, self.good, self.bad)
         commits = [revision.name for revision in line]
         last: Pair | None
+        other_packages = {}
 
         def measure(base: int, head: int) -> Comparison:
             ends = line[base], line[head]
@@ -84,6 +87,7 @@ class Bisection:
             )
             store.save(self.project.results, run)
             found = Comparison(run)
+            other_packages[base, head] = found.other_packages
             sizes = "".join(f", {result.headline}" for result in found.results[:1] if result.share)
             say(f"{ends[1]} against {ends[0]}: {found.status}{sizes}")
             return found
@@ -119,9 +123,12 @@ class Bisection:
         candidates = [commits[position] for position in outcome.candidates]
         # The operators explain the step's time, and not its set-up or memory.
         explains = culprit and followed.pair.head.metric in _OF_OPERATORS
-        return Answer(
+        answer = Answer(
             culprit, candidates, followed.series, last if explains else None, outcome.note
         )
+        if outcome.culprit is not None:
+            answer.other_packages = other_packages.get((outcome.culprit - 1, outcome.culprit), [])
+        return answer
 
     def _to_follow(self, ends: Comparison) -> Result | None:
         """The worst regression, by a case's own time if that has one. A speed-up is followed only

@@ -43,7 +43,7 @@ def test_releases_are_a_history_of_their_own_in_order_of_version(place):
     (change,) = [c for c in place.json("check", code=1)["changes"] if not c["metric"]]
     assert (change["culprit"], change["confirmed"]) == ("cost==1.10", True)
     found = place.json("bisect", "cost==1.1", "cost==2.0", "--workload", "decode")
-    assert found["commit"] == "cost==1.10"
+    assert (found["commit"], found["other_packages"]) == ("cost==1.10", [])
     place.paceline("report")
     assert "cost==1.10" in (place.path / "site/index.html").read_text()
     place.paceline("accept", change["finding"])

@@ -45,6 +45,7 @@ def main(
                 "candidates": answer.candidates,
                 "series": answer.series,
                 "note": answer.note,
+                "other_packages": answer.other_packages,
             }
         )
     else:
@@ -56,6 +57,8 @@ def main(
             out.print(plain(f"  {git(*log) if sides.is_commit(commit) else commit}"))
         for name, text in operator_lines(answer.pair) if answer.pair else []:
             out.print(plain(f"    {name}: {text}"))
+        if answer.other_packages:
+            out.print(plain(f"It also brought {', '.join(answer.other_packages)}."))
     if answer.culprit:
         return ExitCode.FINE
     return ExitCode.FAILED if answer.failed else ExitCode.NO_VERDICT
