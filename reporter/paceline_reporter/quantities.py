@@ -1,22 +1,18 @@
 """How numbers read, the same in every output."""
 
 import math
-from functools import cache
 
 _TIME = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
 _BYTES = ((1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1.0, "B"))
-
-
-@cache
-def _ladder(unit: str) -> tuple[tuple[float, str], ...]:
-    if unit == "B/s":
-        return tuple((size, f"{name}/s") for size, name in _BYTES)
-    return {"s": _TIME, "B": _BYTES}.get(unit, ((1.0, unit),))
+# By unit: its multiples, largest first.
+LADDERS = {"s": _TIME, "B": _BYTES, "B/s": tuple((size, f"{name}/s") for size, name in _BYTES)}
+# From this ratio on, a factor is easier to read than a percentage.
+_LARGE = 4
 
 
 def scale_for(value: float, unit: str) -> tuple[float, str]:
     """The size and name of the unit in which `value` reads best."""
-    ladder = _ladder(unit)
+    ladder = LADDERS.get(unit) or ((1.0, unit),)
     size_of_value = abs(value) or 1
     return next((step for step in ladder if size_of_value >= step[0] * 0.9995), ladder[-1])
 
@@ -50,8 +46,17 @@ def percent(share: float | None, *, signed: bool = True) -> str:
     return ("−" if share < 0 else "+") + digits if signed else digits
 
 
+def _factor(ratio: float) -> str:
+    return f"{ratio:.1f}×" if ratio < 9.95 else f"{ratio:,.0f}×" if ratio < 1e9 else f"{ratio:.0e}×"
+
+
+def extent(share: float, *, signed: bool = True) -> str:
+    """A percentage, or for a large rise the factor."""
+    return _factor(1 + share) if 1 + share >= _LARGE else percent(share, signed=signed)
+
+
 def movement(before: float, after: float, unit: str, *, worse: bool) -> str:
-    """For example `10% slower`."""
+    """For example `10% slower`, or `125× slower`."""
     if unit == "s" or unit.endswith("/s"):
         word = "slower" if worse else "faster"
     elif unit == "launches":
@@ -63,6 +68,9 @@ def movement(before: float, after: float, unit: str, *, worse: bool) -> str:
     share = relative(before, after)
     if share is None:
         return word
+    low, high = sorted((before, after))
+    if low > 0 and _LARGE <= high / low < math.inf:
+        return f"{_factor(high / low)} {word}"
     size = percent(share, signed=False)  # an exact score can move by less than that shows
     return f"{abs(share) * 100:.2g}% {word}" if size == "0.0%" else f"{size} {word}"
 

@@ -1,75 +1,69 @@
-// Every difference between two measured commits.
+// The page that sets two commits side by side.
 const form = document.getElementById("pick"), outcome = document.getElementById("outcome");
-const table = document.getElementById("differences");
-let newestRequest = 0;
+const table = document.getElementById("differences"), ROWS = 200;
+let found = [], comparedLast, newestTurn = 0;
 
-function find(commits, text) {
-  const wanted = text.trim();
-  const exact = commits.find(({ key, name, tags }) => [key, name, ...tags].includes(wanted));
-  const near = commits.filter(({ key, apart }) => wanted.length > 3 && (key.startsWith(wanted) || (!apart && key.length > 6 && wanted.startsWith(key))));
-  return commits.find(({ key }) => key === wanted) ?? exact ?? near[0];
+function rowOf({ id, name, unit, track, old, now, tier, text, why, page }, head, several) {
+  const side = ({ value, trouble }) => (value === null ? TROUBLES[trouble] : quantity(value, unit, track.ladders));
+  const tone = TIERS[tier][1], className = tone === "calm" ? tone : `${tone} strong`;
+  return polish(element("tr", {},
+    element("td", {}, element("a", { href: `series/${id}.html#${new URLSearchParams({ at: head.key })}`, className: "name" }, name), several && element("small", {}, track.machine)),
+    element("td", { className: "number" }, `${side(old)} → ${side(now)}`),
+    element("td", { className: "number" }, element(page ? "a" : "span", { className, ...(page && { href: page }) }, text), why && element("small", {}, why))));
 }
 
-async function valuesAt(track, key) {
-  const commit = track.commits.get(key);
-  if (!commit) return () => null;
-  const { commits, values } = await load(`${track.name}-${commit.file}`), row = commits.indexOf(key);
-  return (id) => values[id]?.[row] ?? null;
+function showRows({ rows, head, several }, { search, show }, limit = ROWS) {
+  const words = wordsOf(search);
+  const kept = rows.filter(({ tier, name, track }) => (!show || TIERS[tier][0] === show) && words.every((word) => `${name} ${track.machine}`.toLowerCase().includes(word)));
+  const more = () => showRows({ rows, head, several }, { search, show }, limit * 5);
+  table.hidden = !kept.length;
+  form.querySelector("output").value = !rows.length ? "" : kept.length ? `${whole(kept.length)} of ${whole(rows.length)}` : "Nothing matches";
+  table.tBodies[0].replaceChildren(...kept.slice(0, limit).map((row) => rowOf(row, head, several)),
+    ...(kept.length > limit ? [element("tr", { className: "more" }, element("td", { colSpan: 3 }, button(`Show more of the other ${whole(kept.length - limit)}`, more)))] : []));
 }
 
-async function differences(track, base, head) {
-  const [series, old, now] = await Promise.all([load(`${track.name}-series`), valuesAt(track, base.key), valuesAt(track, head.key)]);
-  return series.map(([id, name, size, unit, better, noise, least, floor]) => {
-    const before = old(id), after = now(id), both = before !== null && after !== null;
-    const share = !both || before === after ? 0 : (after - before) / Math.abs(before || after);
-    const worse = share > 0 === (better === "lower");
-    // Three standard deviations of a difference between two points.
-    const stands = Math.abs(share) > Math.max(least ?? 0.01, 3 * Math.SQRT2 * noise) && Math.abs(after - before) >= (floor ?? 0);
-    const text = (value) => (value === null ? "not measured" : figure(value / size, unit));
-    const rank = !both ? -Infinity : stands ? (worse ? 1e6 : 1e3) + Math.min(Math.abs(share), 999) : Math.abs(share) / 1e3;
-    return { id, name, machine: track.machine, before, after, both, share, worse, stands, rank, metric: least !== undefined, values: `${text(before)} → ${text(after)}` };
-  }).filter(({ before, after, metric, stands }) => (metric ? stands : before !== null || after !== null));
+function tally(rows) {
+  const count = (test) => rows.filter(test).length, under = (show) => count(({ tier }) => TIERS[tier][0] === show);
+  const [fail, wrong] = [FAILED, WRONG].map((trouble) => count(({ tier, now }) => tier === "broken" && now.trouble === trouble));
+  const broken = [fail && `${whole(fail)} failing`, wrong && `${whole(wrong)} with wrong output`].filter(Boolean).join(", ");
+  const unsure = under("no verdict"), both = count(({ parent, tier }) => !parent && tier !== "lone");
+  return [
+    element("strong", {}, `${whole(under("worse"))} worse${broken && ` (${broken})`} and ${whole(under("better"))} better`),
+    `, of ${whole(both)} series measured at both.`,
+    unsure ? ` ${whole(unsure)} more ${unsure > 1 ? "differ" : "differs"} without a verdict.` : "",
+  ];
 }
 
-function row({ id, name, machine, values, both, before, share, worse, stands }, several) {
-  const size = `${share < 0 ? "−" : "+"}${Math.abs(100 * share).toFixed(1)}%`;
-  const verdict = !both ? "one side only" : stands ? (worse ? "worse" : "better") : "within noise";
-  const tone = stands ? (worse ? "bad strong" : "good strong") : "muted";
-  return element("tr", {},
-    element("td", {}, element("a", { href: `series/${id}.html`, className: "name" }, name), element("small", {}, several ? machine : "")),
-    element("td", { className: "number" }, values),
-    element("td", { className: "number" }, element("span", { className: tone }, both && before ? size : "–"), element("small", {}, verdict)));
+// The rows, and the lines that sum them up.
+async function compare(tracks, refs, { base: from, head: to }) {
+  const unknown = (text) => ({ rows: [], lines: [[`No commit, tag or branch that this site knows matches “${text}”.`]] });
+  const head = resolve(to.trim() || (from.trim() ? "HEAD" : form.dataset.head), tracks, tracks, refs)
+    ?? (to.trim() ? null : resolve(form.dataset.head, tracks, tracks, refs));
+  if (!head) return unknown(to);
+  const having = tracks.filter(({ commits }) => commits.has(head.commit.key));
+  const before = (track) => [...track.commits.values()].findLast(({ row, apart }) => !apart && row < track.commits.get(head.commit.key).row);
+  const base = resolve(from.trim() || (to.trim() ? (having.map(before).find(Boolean) ?? head.commit).key : form.dataset.base), having, tracks, refs);
+  if (!base) return unknown(from);
+  [form.base.placeholder, form.head.placeholder] = [base.commit.short, head.commit.short];
+  const shared = having.filter(({ commits }) => commits.has(base.commit.key));
+  const rows = (await Promise.all(shared.map((track) => differencesOn(track, base.commit.key, head.commit.key)))).flat().sort(gravestFirst);
+  const side = (word, { commit, note }) => [`${word} `, ...commitLine(commit), element("span", { className: "muted" }, ` ${day(commit.date)}`), note && element("small", { className: "warn" }, note)];
+  const lines = [shared.length ? tally(rows) : ["No machine has measured both."], side("From", base), side("To", head)];
+  return { rows, lines, head: head.commit, several: tracks.length > 1 };
 }
 
-async function show(tracks, commits, settings) {
-  const request = ++newestRequest, head = find(commits, settings.head);
-  if (head && !settings.base) {
-    const line = [...tracks.find((track) => track.commits.has(head.key)).commits.values()];
-    settings.base = line.findLast(({ x, apart }) => x < head.x && !apart)?.key ?? head.key;
-    form.base.placeholder = find(commits, settings.base).name;
-  }
-  const base = find(commits, settings.base);
-  table.hidden = !base || !head;
-  if (table.hidden) {
-    outcome.textContent = `No measured commit or tag matches “${head ? settings.base : settings.head}”.`;
-    return;
-  }
-  const found = (await Promise.all(tracks.map((track) => differences(track, base, head)))).flat();
-  if (request !== newestRequest) return;
-  found.sort((a, b) => b.rank - a.rank || 0);
-  const count = (worse) => found.filter((entry) => entry.stands && entry.worse === worse).length;
-  const title = ({ name, subject, apart }) => [name, subject && `“${subject}”`, apart && `(${apart})`].filter(Boolean).join(" ");
-  outcome.textContent = `From ${title(base)} to ${title(head)}: ${count(true)} worse and ${count(false)} better, `
-    + `of ${found.filter(({ both }) => both).length} series measured at both.`;
-  table.tBodies[0].replaceChildren(...found.map((entry) => row(entry, tracks.length > 1)));
-}
-
-Promise.all(form.dataset.tracks.split(" ").map(async (name) => ({ name, ...(await loadCommits(name)) }))).then((tracks) => {
-  const commits = [...new Map(tracks.flatMap((track) => [...track.commits]).reverse()).values()];
-  document.getElementById("known").append(...commits.flatMap(({ key, name, subject, tags, apart }) =>
-    [...tags, apart ? key : name].map((value) => new Option(subject, value))));
-  const longest = tracks.reduce((a, b) => (b.commits.size > a.commits.size ? b : a));
-  const newest = [...longest.commits.values()].findLast(({ apart }) => !apart) ?? commits[0];
-  form.head.defaultValue = newest.apart ? newest.key : newest.name;
-  watch(form, (settings) => show(tracks, commits, settings));
+Promise.all([load("refs"), ...form.dataset.tracks.split(" ").map(loadTrack)]).then(([refs, ...tracks]) => {
+  const commits = [...new Map(tracks.flatMap((track) => [...track.commits])).values()].sort((a, b) => b.date - a.date);
+  const offer = () => document.getElementById("known").append(
+    ...Object.keys(refs.named).map((name) => new Option("", name)),
+    ...commits.map(({ key, short, subject, apart }) => new Option(subject, apart ? key : short)));
+  form.addEventListener("focusin", offer, { once: true });
+  return watch(form, async (settings) => {
+    const turn = ++newestTurn, pair = JSON.stringify([settings.base, settings.head]);
+    const result = pair === comparedLast ? found : await compare(tracks, refs, settings);
+    if (turn !== newestTurn) return;
+    if (result !== found) outcome.replaceChildren(...result.lines.map((parts) => element("p", {}, ...parts)));
+    [found, comparedLast] = [result, pair];
+    showRows(found, settings);
+  });
 });

@@ -1,104 +1,101 @@
-// The page of one series: its history, its samples and its CSV.
-const panel = document.getElementById("history");
-const day = (date) => new Date(date).toISOString().slice(0, 10);
+// The page of one series: its history and its samples.
+const panel = document.getElementById("history"), plot = panel.querySelector(".plot");
 
-async function loadSeries(id) {
-  const data = await load(id), track = await loadCommits(data.track);
-  const points = data.commits.map((key, index) => ({
-    commit: track.commits.get(key), value: data.value[index], low: (data.low ?? data.value)[index], high: (data.high ?? data.value)[index],
-  }));
-  return { ...data, ...track, points: points.filter(({ commit }) => commit) };
-}
+function watchHistory(own) {
+  const form = panel.querySelector("form"), chart = new History(plot.firstElementChild);
+  const tip = plot.appendChild(element("div", { className: "tip", hidden: true, ariaHidden: true }));
+  const pinned = element("div", { id: "pinned" }, element("div", { role: "status" }), element("div", {}));
+  const overlays = element("div", { id: "overlays" });
+  const points = element("details", { id: "points", ontoggle: () => showTable(points, chart) },
+    element("summary", {}, "The points in view, as a table"), element("div", {}));
+  panel.append(pinned, overlays, points, element("p", { className: "muted small" },
+    "Dots are medians, the band is the middle half of the samples, and the dark line is the fitted level. A triangle lies beyond the axis. "
+    + "Scroll, pinch or press + and − to zoom, and drag to pan. Click, tap or use the arrow keys to pin a point."));
+  let shown = [own], refreshOverlays, newestTurn = 0, isDue = false, resting;
 
-function describe({ commit, value, low, high }, unit) {
-  const spread = low < high ? ` (${figure(low)} to ${figure(high)})` : "";
-  const lines = [figure(value, unit) + spread, `${commit.name} ${commit.subject}`, day(commit.date), commit.apart];
-  return lines.filter(Boolean).join("\n");
-}
-
-async function otherMachines(series, place) {
-  const others = await Promise.all(panel.dataset.others.split(" ").map(loadSeries));
-  return others.flatMap((other) => other.points.filter(({ commit }) => !commit.apart).map((point) => ({
-    x: place(series.commits.get(point.commit.key), point.commit, other.git),
-    value: (point.value * other.size) / series.size,
-    machine: other.machine,
-    tip: `${other.machine}\n${describe(point, other.unit)}`,
-  }))).filter(({ x }) => x !== undefined);
-}
-
-async function drawHistory(series, settings) {
-  const holder = panel.querySelector(".chart"), byDate = settings.axis === "date";
-  const x = (commit) => (byDate ? commit.date : commit.x), at = (key) => x(series.commits.get(key));
-  // Another machine's commit has a place here if this one measured it too, or git placed both.
-  const place = (own, theirs, git) => (own ? x(own) : byDate || (git && series.git) ? x(theirs) : undefined);
-  const size = Math.max(9, Math.min(55, (holder.clientWidth / series.points.length) * 4));
-  const rows = series.points.map((point) => ({
-    ...point, x: x(point.commit), size, tip: describe(point, series.unit),
-  }));
-  const line = [...series.commits.values()].filter((commit) => !commit.apart);
-  const tagged = line.filter(({ tags, x }) => tags.length && x >= rows[0].commit.x);
-  const datasets = {
-    points: rows.filter(({ commit }) => !commit.apart),
-    apart: rows.filter(({ commit }) => commit.apart),
-    levels: series.levels.map(([key, value], order) => ({ x: at(key), value, order })),
-    changes: series.changes.map(([key, worse, label, tip]) => ({ x: at(key), worse, label, tip })),
-    notes: [
-      ...tagged.map((commit) => ({ x: x(commit), label: commit.tags[0], tip: commit.tags.join(", ") })),
-      ...series.upgrades.map(([key, label]) => ({ x: at(key), label, tip: label })),
-    ],
-    others: settings.others ? await otherMachines(series, place) : [],
+  const change = (settings) => {
+    remember({ ...chart.timeline.link, ...settings });
+    dispatchEvent(new Event("hashchange"));
   };
-  const ends = rows.map((row) => row.x).sort((a, b) => a - b), width = ends.at(-1) - ends[0];
-  for (const marks of [datasets.changes, datasets.notes]) dropCrowdedLabels(marks, (95 * width) / holder.clientWidth);
-  const names = Object.fromEntries([...series.commits.values()].map((commit) => [commit.x, commit.name]));
-  const { view } = await draw(holder, "history", datasets, { unit: series.unit, commits: names }, (channel, encoding) => {
-    if (channel === "y" && settings.log && rows.every(({ low }) => low > 0)) useLogScale(encoding);
-    if (channel !== "x") return;
-    if (byDate) encoding.type = "temporal";
-    else Object.assign(encoding.axis, { tickMinStep: 1, labelExpr: "commits[datum.value] || ''" });
-  });
-  view.addEventListener("click", (event, item) => item?.datum?.size && choose(item.datum.commit));
-}
+  const choose = (ids) => change({ with: [...new Set(ids)].slice(0, MOST_OVERLAYS).join("-") });
+  const pin = (point) => {
+    on.pin = point;
+    showPinned(pinned, point, { against: (against) => change({ against }), unpin: () => on.pinned(null) });
+  };
+  const on = {
+    hovered(point) {
+      showTip(tip, chart, point);
+      chart.mark([on.pin, point]);
+    },
+    pinned(point) {
+      pin(point);
+      remember({ at: point?.commit.key, of: point && point.line !== chart.lines[0] ? point.line.series.id : "" });
+      on.hovered(null);
+    },
+    // A gesture draws once per frame, and writes the link when it rests.
+    moved() {
+      tip.hidden = true;
+      clearTimeout(resting);
+      resting = setTimeout(() => {
+        remember(chart.timeline.link);
+        showTable(points, chart);
+      }, 120);
+      if (isDue) return;
+      isDue = true;
+      requestAnimationFrame(() => {
+        isDue = false;
+        chart.draw();
+      });
+    },
+  };
 
-// Regressions keep their labels first, and the newest before older ones.
-function dropCrowdedLabels(marks, room) {
-  const kept = [];
-  for (const mark of marks.sort((a, b) => Boolean(b.worse) - Boolean(a.worse) || b.x - a.x)) {
-    if (kept.some((x) => Math.abs(x - mark.x) < room)) mark.label = "";
-    else kept.push(mark.x);
+  async function update(settings) {
+    const turn = ++newestTurn;
+    const others = await Promise.all(overlaid().filter((id) => id !== own.id).map((id) => loadSeries(id).catch(sayMissing)));
+    if (turn !== newestTurn) return;
+    shown = [own, ...others.filter(Boolean)];
+    const { at, of, against } = linked();
+    chart.arrange(shown, { ...settings, against });
+    chart.timeline.link = linked();
+    showLegend(panel.querySelector(".legend"), chart, choose);
+    const line = chart.lines.find(({ series }) => series.id === of) ?? chart.lines[0];
+    pin(line.points.find(({ commit }) => commit.key === at));
+    chart.chosen = [on.pin];
+    offerBases(form.against, chart.timeline, against);
+    refreshOverlays?.();
+    await chart.draw();
+    showTable(points, chart);
   }
-}
 
-function choose(commit) {
-  const box = document.getElementById("reproduce"), isHash = /^[0-9a-f]{7,}$/.test(commit.key);
-  if (box && isHash) box.querySelector("code").textContent = `${box.dataset.command} ${commit.name}`;
-  const link = repository && isHash ? `${repository}/commit/${commit.key}` : null;
-  if (link) open(link, "_blank", "noopener");
-  else location.href = `${root}commits.html#${new URLSearchParams({ head: commit.key })}`;
-}
-
-function download(series) {
-  const [before, after] = series.csv;
-  const rows = series.points.map(({ commit, value }) =>
-    [commit.csv, before, Number((value * series.size).toPrecision(12)), after].join());
-  const text = ["commit,date,machine,series,value,unit,better", ...rows, ""].join("\n");
-  const href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));
-  element("a", { href, download: `${panel.dataset.series}.csv` }).click();
-}
-
-function watchSamples(series) {
-  const form = document.querySelector("#samples form"), holder = document.querySelector("#samples .chart");
-  form.around.append(...series.samples.map(({ label }) => new Option(label, label)));
-  watch(form, () => {
-    const samples = Object.entries(series.samples[form.around.selectedIndex].sides).flatMap(([side, values]) =>
-      values.map((value, index) => ({ side, value, jitter: (index * 0.618) % 1 })));
-    draw(holder, "samples", { samples }, { unit: series.unit });
+  document.getElementById("unzoom").onclick = () => change({ from: "", to: "" });
+  document.getElementById("download").onclick = () => download(shown);
+  return watch(form, update).then(async () => {
+    listen(plot, chart, on);
+    onResize(chart.holder, on.moved);
+    if (!panel.dataset.family) return;
+    refreshOverlays = offerOverlays(overlays, own, await load(panel.dataset.family), choose);
+    refreshOverlays();
   });
 }
 
-loadSeries(panel.dataset.series).then((series) => {
-  watch(panel.querySelector("form"), (settings) => drawHistory(series, settings));
-  document.getElementById("unzoom").onclick = () => panel.querySelector("form").dispatchEvent(new Event("input"));
-  document.getElementById("download").onclick = () => download(series);
-  watchSamples(series);
-});
+// Any other commit is chosen by pinning it.
+function offerBases(select, { stops }, against) {
+  const offered = stops.map(({ commit }) => commit).filter(({ key, tags }, at) => !at || at === stops.length - 1 || tags.length || key === against);
+  select.replaceChildren(select.options[0], ...offered.map(({ key, short, tags, date }) =>
+    new Option(`Against ${tags[0] ?? short}, ${day(date)}`, key, false, key === against)));
+}
+
+function watchSamples({ samples, unit, track }) {
+  const form = document.querySelector("#samples form"), holder = document.querySelector("#samples .chart");
+  form.around.append(...samples.map(({ label }, at) => new Option(label, at ? label : "")));
+  const draw = () => {
+    const sides = Object.entries(samples[form.around.selectedIndex].sides);
+    const [size, name] = scaleFor(middle(sides.flatMap(([, values]) => values)) ?? 1, unit, track.ladders);
+    mount(holder, "samples", { unit: name });
+    paint(holder, { samples: sides.flatMap(([side, values]) => values.map((value, at) => ({ side, value: value / size, jitter: (at * 0.618) % 1 }))) });
+  };
+  watch(form, draw);
+  onResize(holder, draw);
+}
+
+loadSeries(panel.dataset.series).then((own) => watchHistory(own).finally(() => setTimeout(watchSamples, 0, own)));

@@ -1,106 +1,152 @@
-// What every page shares: data files, settings kept in the link, tables and copy buttons.
+// What every page shares: data files, settings kept in the link, and how names and numbers read.
 const { root, repository } = document.currentScript.dataset;
-const waiting = new Map(), loaded = new Map();
-
-// Data comes as scripts, which call provide(): pages opened from disk may not fetch.
-function provide(name, value) {
-  waiting.get(name)(value);
-}
-
-function load(name) {
-  if (!loaded.has(name)) {
-    loaded.set(name, new Promise((resolve, reject) => {
-      waiting.set(name, resolve);
-      document.head.append(element("script", { src: `${root}data/${name}.js`, onerror: reject }));
-    }));
-  }
-  return loaded.get(name);
-}
-
-async function loadCommits(track) {
-  const { machine, git, commits } = await load(track);
-  const entries = Object.entries(commits).map(([key, [x, date, name, subject, tags, apart, file, csv]]) =>
-    [key, { key, x, date, name, subject, tags, apart, file, csv }]);
-  return { machine, git, commits: new Map(entries.sort((a, b) => a[1].x - b[1].x)) };
-}
+const main = document.querySelector("main");
+const arrived = new Map(), asked = new Map();
 
 // Children are nodes or text, never markup.
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
+  made.append(...children.filter((child) => child || child === 0));
   return made;
 }
 
-function figure(value, unit = "") {
-  const digits = Math.abs(value) >= 1000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 4 };
-  return `${value.toLocaleString("en", digits)} ${unit}`.trim();
+function button(text, onclick, properties = {}) {
+  return element("button", { type: "button", onclick, ...properties }, text);
+}
+
+// Data comes as scripts, which call provide(): pages opened from disk may not fetch.
+function provide(name, value) {
+  arrived.set(name, value);
+}
+
+class MissingData extends Error {}
+
+async function load(name) {
+  if (!arrived.has(name) && !asked.has(name)) {
+    asked.set(name, new Promise((done) => document.head.append(
+      element("script", { src: `${root}data/${encodeURIComponent(name)}.js`, onload: done, onerror: done }))));
+  }
+  await asked.get(name);
+  asked.delete(name);
+  if (!arrived.has(name)) throw new MissingData(name);
+  return arrived.get(name);
+}
+
+function sayMissing(error) {
+  if (!(error instanceof MissingData)) throw error;
+  document.getElementById("missing")?.remove();
+  main.prepend(element("p", { id: "missing", className: "panel bad", role: "alert" },
+    `data/${error.message}.js could not be loaded, so this page is incomplete. Reload it; if that does not help, build the site again.`));
+}
+
+addEventListener("unhandledrejection", (event) => {
+  if (!(event.reason instanceof MissingData)) return;
+  event.preventDefault();
+  sayMissing(event.reason);
+});
+
+// One machine's commits by their keys, oldest first.
+async function loadTrack(name) {
+  const track = await load(name);
+  track.byKey ??= new Map(track.commits.map(([key, x, date, short, subject, tags, apart, pull, quoted, csv], row) =>
+    [key, { key, row, x, date, short, subject, tags, apart, pull, quoted, csv }]));
+  return { ...track, name, commits: track.byKey };
+}
+
+const linked = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+
+function remember(settings) {
+  const link = new URLSearchParams(Object.entries({ ...linked(), ...settings }).filter(([, value]) => value));
+  try {
+    history.replaceState(null, "", `#${link}`);
+  } catch {
+    // Safari refuses when a held key changes the link too often.
+  }
 }
 
 // Keeps a form's settings in the link, and calls `update` with them now and on every change.
 function watch(form, update) {
   const fields = [...form.elements].filter((field) => field.name);
-  const linked = () => new URLSearchParams(location.hash.slice(1));
-  const settings = () => Object.fromEntries(new FormData(form));
+  const settings = () => Object.fromEntries(fields.map((field) =>
+    [field.name, field.type === "checkbox" && !field.checked ? "" : field.value]));
   const restore = () => {
     for (const field of fields) {
-      const value = linked().get(field.name);
-      if (field.type === "checkbox") field.checked = value !== null;
-      else field.value = value ?? field.defaultValue ?? "";
+      const value = linked()[field.name] ?? "";
+      if (field.type === "checkbox") field.checked = Boolean(value);
+      else field.value = value;
       if (field.selectedIndex < 0) field.selectedIndex = 0;
     }
-    update(settings());
+    return update(settings(), "link");
   };
   form.addEventListener("submit", (event) => event.preventDefault());
   form.addEventListener("input", () => {
-    const link = linked(), now = settings();
-    for (const { name } of fields) now[name] ? link.set(name, now[name]) : link.delete(name);
-    history.replaceState(null, "", `#${link}`);
-    update(now);
+    remember(settings());
+    update(settings(), "form");
   });
   addEventListener("hashchange", restore);
-  form.hidden = false;
-  restore();
+  // Someone may have typed before this script ran.
+  remember(Object.fromEntries(Object.entries(settings()).filter(([name, value]) => value && form.elements[name] === document.activeElement)));
+  return restore();
 }
 
-for (const form of document.querySelectorAll("[data-filters]")) {
-  const rows = [...document.getElementById(form.dataset.filters).tBodies[0].rows];
-  const texts = rows.map((row) => row.textContent.toLowerCase());
-  for (const select of form.querySelectorAll("select")) {
-    const values = [...new Set(rows.map((row) => row.dataset[select.name]))].filter(Boolean).sort();
-    select.append(...values.map((value) => new Option(value, value)));
-    select.parentElement.hidden = values.length < 2;
+const day = (date) => new Date(date).toISOString().slice(0, 10);
+const whole = (count) => count.toLocaleString("en");
+const wordsOf = (search) => search.toLowerCase().split(/\s+/).filter(Boolean);
+
+// The size and name of the unit in which a value reads best.
+function scaleFor(value, unit, ladders) {
+  const ladder = Object.hasOwn(ladders, unit) ? ladders[unit] : [[1, unit]];
+  return ladder.find(([size]) => (Math.abs(value) || 1) >= size * 0.9995) ?? ladder.at(-1);
+}
+
+function figure(value, digits = 4) {
+  const size = Math.abs(value);
+  if (size && (size < 1e-4 || size >= 1e15)) return Number(value.toPrecision(digits)).toExponential();
+  return value.toLocaleString("en", size >= 10 ** digits ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: digits });
+}
+
+function quantity(value, unit, ladders, digits = 4) {
+  const [size, name] = scaleFor(value, unit, ladders);
+  return `${figure(value / size, digits)} ${name}`.trim();
+}
+
+// A ratio as a percentage, or where that would be hard to read as a factor.
+function extent(ratio, digits = 3) {
+  if (ratio >= 4) return `${figure(ratio, digits)}×`;
+  return `${ratio < 1 ? "−" : ratio > 1 ? "+" : ""}${figure(Math.abs(100 * (ratio - 1)), digits)}%`;
+}
+
+// A commit's name, linked to its forge, then its subject and its pull request.
+function commitLine({ key, short, subject, pull, apart }) {
+  const isLinked = repository && /^[0-9a-f]{7,}$/.test(key);
+  return [
+    element(isLinked ? "a" : "span", { className: "sha", ...(isLinked && { href: `${repository}/commit/${key}` }) }, short),
+    ` ${subject} `,
+    repository && pull ? element("a", { href: `${repository}/pull/${pull}` }, `Pull request ${pull}`) : "",
+    apart ? ` (${apart})` : "",
+  ];
+}
+
+// Lets long names break after their dots, and gives commands a button.
+function polish(part) {
+  for (const name of part.querySelectorAll(".name")) {
+    const text = name.lastChild;
+    const pieces = text?.nodeType === Node.TEXT_NODE ? text.data.split(/(?<=\D\.|[/,])(?=[^\s.])|(?=\[)/) : [];
+    if (pieces.length > 1) text.replaceWith(...pieces.flatMap((piece) => [element("wbr"), piece]).slice(1));
   }
-  watch(form, ({ search, ...facets }) => {
-    const words = search.toLowerCase().split(/\s+/);
-    rows.forEach((row, index) => {
-      row.hidden = !words.every((word) => texts[index].includes(word))
-        || Object.entries(facets).some(([name, value]) => value && row.dataset[name] !== value);
-    });
-    form.querySelector("output").value = `${rows.filter((row) => !row.hidden).length} of ${rows.length}`;
-  });
+  for (const code of navigator.clipboard ? part.querySelectorAll(".command code") : []) {
+    code.after(button("Copy", async ({ target }) => {
+      await navigator.clipboard.writeText(code.textContent);
+      target.textContent = "Copied";
+      setTimeout(() => (target.textContent = "Copy"), 1500);
+    }));
+  }
+  return part;
 }
 
-for (const header of document.querySelectorAll("[data-sortable] th:not([data-unsorted])")) {
-  const sort = () => {
-    const body = header.closest("table").tBodies[0], cell = (row) => row.cells[header.cellIndex];
-    const numeric = "value" in cell(body.rows[0]).dataset;
-    const descending = header.ariaSort ? header.ariaSort === "ascending" : numeric;
-    const collator = new Intl.Collator("en", { numeric: true });
-    const order = (a, b) => numeric
-      ? cell(a).dataset.value - cell(b).dataset.value
-      : collator.compare(cell(a).textContent, cell(b).textContent);
-    for (const other of header.parentElement.cells) other.ariaSort = null;
-    header.ariaSort = descending ? "descending" : "ascending";
-    body.append(...[...body.rows].sort((a, b) => (descending ? order(b, a) : order(a, b))));
-  };
-  header.replaceChildren(element("button", { type: "button", onclick: sort }, header.textContent));
-}
-
-for (const button of navigator.clipboard ? document.querySelectorAll("[data-copy]") : []) {
-  button.hidden = false;
-  button.onclick = async () => {
-    await navigator.clipboard.writeText(button.previousElementSibling.textContent);
-    button.textContent = "Copied";
-    setTimeout(() => (button.textContent = "Copy"), 1500);
-  };
-}
+// Following the link would replace the settings in the address.
+document.querySelector(".skip")?.addEventListener("click", (event) => {
+  event.preventDefault();
+  main.focus();
+});
+polish(main);

@@ -1,13 +1,19 @@
 // The charts of a workload's page.
 for (const panel of document.querySelectorAll("[data-chart]")) {
-  const { values, ...names } = JSON.parse(panel.dataset.content);
-  const sizes = [...new Set(values.map(({ x }) => x))];
-  const update = (settings) =>
-    draw(panel.querySelector(".chart"), panel.dataset.chart, { values }, names, (channel, encoding) => {
-      const field = { x: "x", y: "value" }[channel];
-      if (settings[`log${channel}`] && values.every((row) => row[field] > 0)) useLogScale(encoding);
-      if (encoding.field === "x") encoding.axis = { values: sizes, grid: false };
-    });
-  const form = panel.querySelector("form");
+  const { values, ...titles } = JSON.parse(panel.dataset.content), holder = panel.querySelector(".chart");
+  const variants = [...new Set(values.map(({ variant }) => variant))], form = panel.querySelector("form");
+  const isScaling = panel.dataset.chart === "scaling";
+  const redraw = () => paint(holder,
+    { values: values.map((row) => ({ ...row, ...look(variants.indexOf(row.variant)) })) },
+    isScaling ? { ticks: [...new Set(values.map(({ x }) => x))].sort((a, b) => a - b) } : { room: Math.min(260, holder.clientWidth / 3) });
+  const update = (settings) => {
+    const logs = Object.entries({ x: "x", y: "value" }).filter(([axis, field]) => settings[`log${axis}`] && values.every((row) => row[field] > 0));
+    mount(holder, panel.dataset.chart, titles, logs.map(([axis]) => axis));
+    redraw();
+  };
+  if (variants.length > 1) {
+    panel.querySelector(".legend").append(...variants.map((variant, number) => element("li", {}, swatch(look(number)), variant)));
+  }
   form ? watch(form, update) : update({});
+  onResize(holder, redraw);
 }

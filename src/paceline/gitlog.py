@@ -6,12 +6,14 @@ from datetime import datetime
 from pathlib import Path
 
 from paceline_collectors.builds.git import Git
-from paceline_reporter.history.commits import Commit, GitLog, Place
+from paceline_reporter.history.commits import Commit, GitLog, Place, Ref
 
 _FORMAT = ("--format=%H%x00%cI%x00%D%x00%s", "--no-show-signature", "--decorate-refs=refs/tags")
 _FORGES = ("github.com", "gitlab.com", "codeberg.org")
 _Row = tuple[str, datetime, str, tuple[str, ...]]
 _HEX = re.compile(r"[0-9a-f]{7,64}")
+_LOCAL_REFS = ("show-ref", "--dereference")
+_REF = re.compile(r"^(\w+)\srefs/(?:heads|tags|remotes)/([^^\n]+)", re.MULTILINE)
 
 
 def _log(git: Git, *args: str, stdin: str = "") -> list[_Row]:
@@ -71,6 +73,30 @@ def _expand(git: Git, ids: set[str]) -> dict[str, str]:
     )
     pairs = zip(names, answers.split("\n"), strict=True)
     return {name: answer for name, answer in pairs if _HEX.fullmatch(answer)}
+
+
+def refs(repository: Path | None, log: GitLog, remote: str = "") -> dict[str, Ref]:
+    """HEAD, the branches and the tags; with `remote`, only those that it has."""
+    if repository is None or not log.line:
+        return {}
+    git = Git(repository, GIT_NO_LAZY_FETCH="1")
+    listing = git.maybe(*(("ls-remote", "--heads", "--tags", remote) if remote else _LOCAL_REFS))
+    # An annotated tag's second line has its commit.
+    tips = {name: sha for sha, name in _REF.findall(listing or "")} | {"HEAD": log.line[-1].id}
+    known = {commit.id: commit for commit in (*log.line, *log.known.values())}
+    parents = {}
+    if asked := "".join(f"{sha}\n" for sha in set(tips.values()) - known.keys()):
+        options = ("--first-parent", "--parents", "--ignore-missing", "--stdin")
+        rows = map(str.split, git("rev-list", *options, stdin=asked).splitlines())
+        parents = {row[0]: row[1] for row in rows if row[1:]}
+    found = {}
+    for name, sha in tips.items():
+        steps = 0
+        while sha not in known and sha in parents:
+            sha, steps = parents[sha], steps + 1
+        if sha in known:
+            found[name] = Ref(known[sha], steps)
+    return found
 
 
 def web_url(git: Git, name: str = "origin") -> str:

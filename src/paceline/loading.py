@@ -92,8 +92,9 @@ def load_findings(
 
 
 def site_files(
-    workspace: Workspace, findings: Findings, earlier: set[str]
+    workspace: Workspace, findings: Findings, earlier: set[str], address: str, remote: str = ""
 ) -> Iterator[tuple[str, bytes]]:
+    """With `remote`, it is for publishing there."""
     from paceline_reporter.site import pages  # `check` and `export` do without Jinja
 
     chosen = workspace.config.templates
@@ -101,10 +102,11 @@ def site_files(
     if templates and not templates.is_dir():
         raise InputError(f"`templates` names {chosen!r}, which is no folder")
     title = workspace.config.title or findings.history.log.url.rpartition("/")[2] or "Paceline"
-    return pages.render(
-        findings,
-        pages.Options(title, datetime.now(UTC), cache.location() / "site", templates, earlier),
+    refs = gitlog.refs(workspace.repository, findings.history.log, remote)
+    options = pages.Options(
+        title, datetime.now(UTC), cache.location() / "site", templates, earlier, address, refs
     )
+    return pages.render(findings, options)
 
 
 def write_site(workspace: Workspace, findings: Findings, folder: Path | None = None) -> Path:
@@ -119,5 +121,6 @@ def write_site(workspace: Workspace, findings: Findings, folder: Path | None = N
     if folder.resolve().is_relative_to(workspace.results):
         raise InputError("the site cannot go inside results/; choose another --out folder")
     with lock(folder / ".paceline-lock"):
-        output.write(folder, site_files(workspace, findings, output.owned_in(folder)))
+        address = workspace.config.url and workspace.config.url.rstrip("/") + "/"
+        output.write(folder, site_files(workspace, findings, output.owned_in(folder), address))
     return folder

@@ -63,7 +63,7 @@ def has_just_crashed(change):
 @given(st.lists(RUNS, max_size=12) | st.lists(RUNS, min_size=30, max_size=40), st.booleans())
 def test_any_runs_give_a_verdict_and_a_site_with_no_nan(runs, in_git):
     log = GitLog(LINE, {commit.id: commit for commit in LINE}) if in_git else GitLog()
-    options = pages.Options("t", START, cache.location() / "site", None, set())
+    options = pages.Options("t", START, cache.location() / "site", None, set(), "", {})
     with warnings.catch_warnings():
         warnings.simplefilter("error", RuntimeWarning)
         findings = judge(ordering.build(readings_of(runs), lambda ids: log))

@@ -93,6 +93,7 @@ def accept(filed: Filed, line: dict[str, Commit], changes: Iterable["Change"]) -
         if change.state == "open":
             change.state, change.accepted_because = "accepted", acceptance.reason
             change.acceptance = filed.name
+            change.accepted_at = line.get(filed.arrival[-1]) if filed.arrival else None
 
 
 def _covered(acceptance: Acceptance, near: list[tuple[int, "Change"]]) -> list["Change"]:

@@ -12,7 +12,7 @@ from paceline_collectors.results.releases import HISTORY
 from ..history.commits import Commit
 from ..history.readings import Series
 from ..history.track import Track
-from ..quantities import movement, percent, quantity, relative
+from ..quantities import extent, movement, quantity, relative
 
 Kind = Literal["regression", "improvement"]
 What = Literal["step", "drift", "failure", "wrong output"]
@@ -48,6 +48,8 @@ class Change:
     accepted_because: str = ""
     # The name of the file that says so.
     acceptance: str = ""
+    # The commit that brought that file, unless it is not committed yet.
+    accepted_at: Commit | None = None
     pair: Pair | None = None
     # The column that `previous_row` is of, if this series took over from another.
     predecessor: int | None = None
@@ -160,13 +162,14 @@ class Change:
         """How things stand at the newest measurement, for a regression that still holds there."""
         if self.now is None or not self.is_open:
             return ""
-        is_less = self.left is not None and self.share and abs(self.left / self.share) < _MOST
-        left = f", {percent(self.left, signed=False)} left" if is_less else ""
+        left = ""
+        if self.left is not None and self.share and abs(self.left / self.share) < _MOST:
+            left = f", {extent(self.left, signed=False)} left"
         return f"now {quantity(self.now, self.unit)}{left}"
 
     @property
     def bounds(self) -> str:
-        return " to ".join(map(percent, self.interval)) if self.interval else ""
+        return " to ".join(map(extent, self.interval)) if self.interval else ""
 
     @property
     def status(self) -> str:

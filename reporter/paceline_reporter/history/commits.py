@@ -4,10 +4,13 @@ import re
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
 
 from paceline_collectors.results.format import commit_label
 
 _PULL_REQUEST = re.compile(r"^Merge pull request #(\d+)|\(#(\d+)\)\s*$")
+KEY_LENGTH = 10
 
 
 class Place(StrEnum):
@@ -33,14 +36,14 @@ class Commit:
     def short(self) -> str:
         return short(self.id)
 
-    @property
+    @cached_property
     def is_hash(self) -> bool:
         return bool(re.fullmatch(r"[0-9a-f]{7,64}", self.id))
 
-    @property
+    @cached_property
     def key(self) -> str:
         """Names it in the site's data and links."""
-        name = self.id[:10] if self.is_hash else self.id
+        name = self.id[:KEY_LENGTH] if self.is_hash else self.id
         return commit_label(name, dirty=self.place == Place.DIRTY)
 
     @property
@@ -51,6 +54,14 @@ class Commit:
 
 def short(commit: str) -> str:
     return commit[:8] if re.fullmatch(r"[0-9a-f]{12,}", commit) else commit
+
+
+class Ref(NamedTuple):
+    """Where a branch or tag leads: `steps` first parents back to a commit that is measured or on
+    the line."""
+
+    commit: Commit
+    steps: int
 
 
 @dataclass

@@ -1,110 +1,143 @@
-"""Each kind of chart, built once. The pages feed them their data, units and colours."""
+"""Each kind of chart, built once. The pages feed them their data, already in its unit."""
 
 from typing import Any
 
 import altair as alt
+import vl_convert
 
-# Stand-ins that a page replaces with the colours of its theme.
-ACCENT, INK, MUTED, BAD, GOOD = "$accent", "$ink", "$muted", "$bad", "$good"
-_BELOW = alt.Legend(orient="bottom", direction="vertical")
+# The style sheet's, so that a chart follows the theme.
+_ACCENT, _INK, _MUTED, _LINE = (f"var(--{name})" for name in ("accent", "ink", "muted", "line"))
+_COLOUR = alt.Color("colour:N", scale=None)
+_DASH = alt.StrokeDash("dash:N", scale=None)
 
 
 def _of(name: str) -> alt.Chart:
     return alt.Chart(alt.NamedData(name))
 
 
+def _fixed(domain: str) -> alt.Scale:
+    return alt.Scale(domain=alt.ExprRef(domain), zero=False, nice=False)
+
+
+def _ticked(axis: str, **more: Any) -> alt.Axis:
+    values, labels = alt.ExprRef(f"{axis}Ticks"), f"{axis}Labels[datum.value]"
+    return alt.Axis(values=values, labelExpr=labels, labelBound=False, **more)
+
+
 def _history() -> Any:
-    x = alt.X(
-        "x:Q",
-        title=None,
-        scale=alt.Scale(zero=False, nice=False, padding=14),
-        axis=alt.Axis(grid=False),
-    )
-    y = alt.Y("value:Q", title="$unit", scale=alt.Scale(zero=False, padding=16))
-    tooltip = alt.Tooltip("tip:N")
-    spread = _of("points").mark_area(color=ACCENT, opacity=0.14, clip=True)
-    trace = _of("points").mark_line(color=ACCENT, strokeWidth=1, opacity=0.45, clip=True)
-    dots = _of("points").mark_circle(color=ACCENT, opacity=0.9, clip=True, cursor="pointer")
-    level = _of("levels").mark_line(color=INK, strokeWidth=1.75, clip=True)
-    apart = _of("apart").mark_point(color=MUTED, shape="diamond", size=70, clip=True)
-    others = _of("others").mark_line(
-        strokeWidth=1.25, clip=True, point=alt.OverlayMarkDef(size=14, clip=True)
-    )
-    by_machine = alt.Color("machine:N", title=None, legend=_BELOW)
-    notes = _of("notes").encode(x, tooltip=tooltip)
-    changes = _of("changes").encode(x, tooltip=tooltip)
-    tone = alt.condition("datum.worse", alt.value(BAD), alt.value(GOOD))
+    """The page zooms it, and chooses its ticks."""
+    x = alt.X("x:Q", title=None, scale=_fixed("xs"), axis=_ticked("x", grid=False))
+    y = alt.Y("value:Q", title=None, scale=_fixed("ys"), axis=_ticked("y"))
+    notes, changes = _of("notes").encode(x), _of("changes").encode(x, color=_COLOUR)
+    signals = [axis + part for axis in "xy" for part in ("s", "Ticks", "Labels")]
+    bottom = alt.value(alt.expr("height"))
     return (
         alt.layer(
-            spread.encode(x, alt.Y("low:Q", title="$unit"), alt.Y2("high:Q")),
-            notes.mark_rule(color=MUTED, strokeDash=[2, 3], clip=True),
+            _of("band")
+            .mark_area(color=_ACCENT, opacity=0.14, clip=True)
+            .encode(x, alt.Y("low:Q", title=None), alt.Y2("high:Q")),
+            notes.mark_rule(color=_MUTED, strokeDash=[2, 3], opacity=0.6),
             notes.mark_text(
-                color=MUTED, align="left", dx=4, dy=-4, baseline="bottom", limit=110, clip=True
-            ).encode(text="label:N", y=alt.value(alt.expr("height"))),
-            changes.mark_rule(strokeWidth=1.5, strokeDash=[5, 3], clip=True).encode(color=tone),
-            changes.mark_text(
-                align="right", dx=-5, baseline="top", fontWeight=600, clip=True
-            ).encode(text="label:N", y=alt.value(2), color=tone),
-            trace.encode(x, y),
-            others.encode(x, y, by_machine, tooltip=tooltip),
-            level.encode(x, y, order="order:Q"),
-            apart.encode(x, y, tooltip=tooltip),
-            dots.encode(x, y, size=alt.Size("size:Q", scale=None), tooltip=tooltip).add_params(
-                alt.selection_interval(name="zoom", bind="scales", encodings=["x"])
+                color=_MUTED, align="left", dx=4, dy=-4, baseline="bottom", limit=110, clip=True
+            ).encode(text="label:N", y=bottom),
+            changes.mark_rule(strokeWidth=1.5, strokeDash=[5, 3]),
+            changes.mark_text(align=alt.ExprRef("datum.align"), dy=-7, fontWeight=600).encode(
+                text="label:N", y=alt.value(0)
             ),
+            _of("lines")
+            .mark_line(strokeWidth=1.25, clip=True)
+            .encode(x, y, _COLOUR, _DASH, alt.Opacity("opacity:Q", scale=None), detail="line:N"),
+            _of("levels").mark_line(color=_INK, strokeWidth=1.75, clip=True).encode(x, y),
+            _of("dots")
+            .mark_point(filled=True, opacity=0.9)
+            .encode(
+                x, y, _COLOUR, alt.Size("size:Q", scale=None), alt.Shape("shape:N", scale=None)
+            ),
+            _of("chosen").mark_point(color=_INK, size=170, opacity=1).encode(x, y),
+            _of("unit")
+            .mark_text(color=_MUTED, align="left", dy=-24, dx=-44)
+            .encode(text="label:N", x=alt.value(0), y=alt.value(0)),
         )
-        .add_params(alt.param(name="commits", value="$commits"))
-        .properties(width="container", height=340)
+        .add_params(*(alt.param(name, [1, 2]) for name in signals))
+        .properties(
+            height=320,
+            autosize=alt.AutoSizeParams(type="none", contains="content"),
+            padding={"left": 52, "top": 34, "right": 8, "bottom": 42},
+        )
+    )
+
+
+def _fitting(chart: Any, height: Any) -> Any:
+    """Its width includes its axes."""
+    return chart.properties(
+        height=height, autosize=alt.AutoSizeParams(type="fit-x", contains="padding")
     )
 
 
 def _samples() -> Any:
     base = _of("samples").encode(alt.Y("side:N", title=None, sort=None))
     value = alt.X("value:Q", title="$unit", scale=alt.Scale(zero=False, padding=16))
-    dots = base.mark_circle(color=ACCENT, opacity=0.55, size=42).encode(
+    dots = base.mark_circle(color=_ACCENT, opacity=0.55, size=42).encode(
         value, yOffset=alt.YOffset("jitter:Q", scale=alt.Scale(domain=[-0.5, 1.5]))
     )
-    middle = base.mark_tick(color=INK, thickness=2, size=34, opacity=1)
-    return alt.layer(dots, middle.encode(alt.X("median(value):Q", title="$unit"))).properties(
-        width="container", height=150
-    )
-
-
-def _variants() -> alt.Color:
-    return alt.Color("variant:N", title=None, sort=None, legend=_BELOW)
+    middle = base.mark_tick(color=_INK, thickness=2, size=34, opacity=1)
+    return _fitting(alt.layer(dots, middle.encode(alt.X("median(value):Q", title="$unit"))), 150)
 
 
 def _scaling() -> Any:
-    lines = _of("values").mark_line(point=alt.OverlayMarkDef(size=60, filled=True))
-    return lines.encode(
-        alt.X("x:Q", title="$parameter", scale=alt.Scale(nice=False, zero=False, padding=14)),
-        alt.Y("value:Q", title="$unit"),
-        _variants(),
-        shape=alt.Shape("variant:N", title=None, sort=None, legend=_BELOW),
-        tooltip="tip:N",
-    ).properties(width="container", height=360)
+    x = alt.X(
+        "x:Q",
+        title="$parameter",
+        scale=alt.Scale(nice=False, zero=False, padding=14),
+        axis=alt.Axis(values=alt.ExprRef("ticks"), grid=False),
+    )
+    base = _of("values").encode(x, alt.Y("value:Q", title="$unit"), _COLOUR)
+    lines = base.mark_line().encode(_DASH, detail="variant:N")
+    dots = base.mark_circle(size=60, opacity=1).encode(tooltip="tip:N")
+    return _fitting(alt.layer(lines, dots).add_params(alt.param("ticks", [])), 360)
 
 
 def _bars() -> Any:
+    bars = _of("values").mark_bar(cornerRadiusEnd=2)
+    encoded = bars.encode(
+        alt.X("value:Q", title="$unit"),
+        alt.Y("row:N", title=None, sort=None, axis=alt.Axis(labelLimit=alt.ExprRef("room"))),
+        _COLOUR,
+        yOffset=alt.YOffset("variant:N", sort=None),
+        tooltip="tip:N",
+    )
+    return _fitting(encoded.add_params(alt.param("room", 260)), alt.Step(12))
+
+
+def _styled(chart: Any) -> Any:
     return (
-        _of("values")
-        .mark_bar(cornerRadiusEnd=2)
-        .encode(
-            alt.X("value:Q", title="$unit"),
-            alt.Y("row:N", title=None, sort=None),
-            _variants(),
-            yOffset=alt.YOffset("variant:N", sort=None),
-            tooltip="tip:N",
+        chart.configure(
+            aria=False,
+            background="transparent",
+            font="Inter, system-ui, sans-serif",
+            text=alt.MarkConfig(fontSize=12),
         )
-        .properties(width="container", height=alt.Step(12))
+        .configure_view(stroke=None)
+        .configure_axis(
+            labelColor=_MUTED,
+            titleColor=_MUTED,
+            labelFontSize=12,
+            titleFontSize=12,
+            titleFontWeight=400,
+            gridColor=_LINE,
+            domain=False,
+            ticks=False,
+            labelPadding=8,
+        )
+        .configure_axisX(labelOverlap=True, labelSeparation=12)
+        .configure_axisY(tickCount=6)
     )
 
 
 def specifications() -> dict[str, Any]:
-    charts: dict[str, Any] = {
-        "history": _history(),
-        "samples": _samples(),
-        "scaling": _scaling(),
-        "bars": _bars(),
+    """Compiled to Vega. A page fills in the titles that start with `$`."""
+    charts = {"history": _history, "samples": _samples, "scaling": _scaling, "bars": _bars}
+    return {
+        name: vl_convert.vegalite_to_vega(_styled(make()).to_dict())
+        for name, make in charts.items()
     }
-    return {name: chart.to_dict() for name, chart in charts.items()}

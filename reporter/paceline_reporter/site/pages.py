@@ -1,11 +1,9 @@
 """Every file of the site."""
 
 import re
-import shlex
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +17,28 @@ from .. import quantities
 from ..findings import caveats
 from ..findings.comparison import operator_share
 from ..findings.judging import Findings
-from . import runtime, summaries, workload_views
-from .data import TrackData, inert_json
+from ..history.commits import Ref
+from . import commands, differences, runtime, sparklines, summaries, workload_views
+from .data import Families, TrackData, track_name
+from .lists import PRESSING, Lists
+from .outlook import Outlook
 from .output import SIGNATURE
+from .scripts import File, inert_json
 
 _TEMPLATES = Path(paceline_templates.__file__).parent
-_ASSETS = ("style.css", "icon.svg", "site.js", "chart.js", "series.js", "commits.js", "workload.js")
-# A machine that measures nightly, or weekly, has then missed its turn.
-_QUIET_AFTER = timedelta(days=7)
+# By name: the sources that are put before its own, so that a page asks for few files.
+_ASSETS = {
+    "style.css": [],
+    "icon.svg": [],
+    "site.js": [],
+    "listing.js": [],
+    "commits.js": ["revisions.js", "differences.js"],
+    "workload.js": ["chart.js"],
+    "series.js": [
+        *("chart.js", "timeline.js", "heights.js", "history.js"),
+        *("gestures.js", "readout.js", "overlays.js"),
+    ],
+}
 
 
 @dataclass(frozen=True)
@@ -38,6 +50,9 @@ class Options:
     templates: Path | None
     # The files of the site that this one replaces.
     earlier: set[str]
+    # Where it is served, ending in a slash; empty if that is not known.
+    address: str
+    refs: dict[str, Ref]
 
 
 def _environment(options: Options) -> jinja2.Environment:
@@ -56,17 +71,18 @@ def _environment(options: Options) -> jinja2.Environment:
         quantities.percent,
         quantities.counted,
         quantities.number,
-        shlex.quote,
+        summaries.tone,
     ):
         environment.filters[function.__name__] = function
+    environment.filters["grouped"] = "{:,}".format
     environment.filters["day"] = lambda date: date.date().isoformat()
     environment.filters["days_ago"] = lambda date: (options.now - date).days
     return environment
 
 
-def render(findings: Findings, options: Options) -> Iterator[tuple[str, bytes]]:
+def render(findings: Findings, options: Options) -> Iterator[File]:
     try:
-        yield from _files(findings, options, _environment(options))
+        yield from _Site(findings, options).files()
     except jinja2.TemplateError as error:
         place = (
             f" {error.name}, line {error.lineno}"
@@ -76,73 +92,106 @@ def render(findings: Findings, options: Options) -> Iterator[tuple[str, bytes]]:
         raise InputError(f"template{place}: {error}") from None
 
 
-def _files(
-    findings: Findings, options: Options, templates: jinja2.Environment
-) -> Iterator[tuple[str, bytes]]:
-    history, summary = findings.history, summaries.summarise(findings)
-    cases = [entry for series, entry in summary.items() if not series.parent]
-    views = workload_views.views(cases)
-    templates.globals |= {
-        "title": options.title,
-        "findings": findings,
-        "repository": history.log.url,
-        "summary": summary,
-        "cases": cases,
-        "views": views,
-        "finding_of": {change: finding for finding in findings.items for change in finding.changes},
-        "several_machines": len(history.last_seen) > 1,
-        "operator_share": operator_share,
-        "caveats": caveats,
-    }
+class _Site:
+    def __init__(self, findings: Findings, options: Options) -> None:
+        self._findings, self._options = findings, options
+        self._summary = summaries.summarise(findings)
+        self._outlook = Outlook(findings, self._summary, options.now)
+        self._finding_of = {c: finding for finding in findings.items for c in finding.changes}
+        self._views = workload_views.views(self._outlook.cases)
+        self._view_of = {entry.series: view for view in self._views for entry in view.entries}
+        self._templates = _environment(options)
+        self._templates.globals |= {
+            "title": options.title,
+            "address": options.address,
+            "findings": findings,
+            "repository": findings.history.log.url,
+            "summary": self._summary,
+            "outlook": self._outlook,
+            "finding_of": self._finding_of,
+            "view_of": self._view_of,
+            "several_machines": len(findings.history.last_seen) > 1,
+            "operator_share": operator_share,
+            "caveats": caveats,
+            "commands": commands,
+            "sparklines": sparklines,
+            "PRESSING": PRESSING,
+        }
+        self._lists = Lists(self._templates.get_template("rows.html").module)
 
-    def page(path: str, template: str, **values: Any) -> tuple[str, bytes]:
-        text = templates.get_template(template).render(root="../" * path.count("/"), **values)
+    def files(self) -> Iterator[File]:
+        yield ".nojekyll", b""
+        yield from self._assets()
+        yield from self._series()
+        yield from self._findings_pages()
+        yield from self._workloads()
+        yield from self._two_commits()
+        yield self._page("feed.xml", "feed.xml")
+        yield self._page("badge.svg", "badge.svg")
+        yield "findings.json", inert_json(self._findings.as_json())
+        listing = self._lists.series(self._outlook.cases)
+        yield from listing.files()
+        path, overview = self._page("index.html", "overview.html", listing=listing)
+        yield path, overview + SIGNATURE
+
+    def _page(self, path: str, template: str, **values: Any) -> File:
+        text = self._templates.get_template(template).render(root="../" * path.count("/"), **values)
         return path, (printable(text, "") if path.endswith(".xml") else text).encode()
 
-    yield ".nojekyll", b""
-    assert templates.loader
-    for name in _ASSETS:
-        yield f"assets/{name}", templates.loader.get_source(templates, name)[0].encode()
-    if summary:
-        yield "assets/vega.js", runtime.vega(options.cache)
-        yield "assets/specs.js", runtime.chart_specs(options.cache)
-    tracks = [
-        TrackData(track, [summary[series] for series in track.series], findings.thresholds)
-        for track in history.tracks
-    ]
-    for data in tracks:
-        yield from data.files()
-    namesakes = defaultdict(list)
-    for series in summary:
-        namesakes[series.name, series.unit].append(series)
-    view_of = {entry.series: view for view in views for entry in view.entries}
-    for series, entry in summary.items():
-        others = [other for other in namesakes[series.name, series.unit] if other is not series]
-        yield page(
-            f"series/{series.id}.html",
-            "series.html",
-            entry=entry,
-            others=others,
-            view=view_of.get(series.parent or series),
-        )
-    for finding in findings.items:
-        yield page(finding.page, "finding.html", finding=finding)
-    # Feeds and issues link to findings, so one that is gone leaves a page that says so.
-    for path in sorted(options.earlier - {finding.page for finding in findings.items}):
-        if re.fullmatch(r"findings/\w+\.html", path):
-            yield page(path, "revised.html")
-    for view in views:
-        yield page(f"workloads/{view.id}.html", "workload.html", view=view)
-    shown = [finding for finding in findings.items if finding.worst.state != "cleared"]
-    newest = sorted(shown, key=lambda finding: finding.worst.commit.date.timestamp(), reverse=True)
-    last = max(history.last_seen.values(), default=options.now)
-    yield page("findings.html", "findings.html", newest=newest)
-    yield page("workloads.html", "workloads.html")
-    yield page("commits.html", "commits.html", tracks=[data.name for data in tracks])
-    yield page("feed.xml", "feed.xml", newest=newest, last=last)
-    yield page("badge.svg", "badge.svg")
-    yield "findings.json", inert_json(findings.as_json())
-    quiet = {
-        name: seen for name, seen in history.last_seen.items() if options.now - seen > _QUIET_AFTER
-    }
-    yield "index.html", page("index.html", "overview.html", quiet=quiet, last=last)[1] + SIGNATURE
+    def _assets(self) -> Iterator[File]:
+        templates = self._templates
+        assert templates.loader
+        for name, parts in _ASSETS.items():
+            sources = [templates.loader.get_source(templates, part)[0] for part in (*parts, name)]
+            yield f"assets/{name}", "\n".join(sources).encode()
+        if self._summary:
+            yield "assets/vega.js", runtime.vega(self._options.cache)
+            yield "assets/specs.js", runtime.chart_specs(self._options.cache)
+
+    def _series(self) -> Iterator[File]:
+        families = Families(self._summary.values())
+        yield from families.files()
+        for track in self._findings.history.tracks:
+            entries, name = [self._summary[series] for series in track.series], track_name(track)
+            yield from TrackData(track, self._finding_of).files(entries)
+            for entry in entries:
+                series = entry.series
+                yield self._page(
+                    f"series/{series.id}.html",
+                    "series.html",
+                    entry=entry,
+                    track=name,
+                    family=families.names.get(series.case.name, ""),
+                    view=self._view_of.get(series.parent or series),
+                )
+
+    def _findings_pages(self) -> Iterator[File]:
+        items = self._findings.items
+        for finding in items:
+            listing = self._lists.changes(finding)
+            yield from listing.files()
+            yield self._page(finding.page, "finding.html", finding=finding, listing=listing)
+        # Feeds and issues link to findings, so one that is gone leaves a page that says so.
+        for path in sorted(self._options.earlier - {finding.page for finding in items}):
+            if re.fullmatch(r"findings/\w+\.html", path):
+                yield self._page(path, "revised.html")
+        listing = self._lists.findings(self._outlook.newest)
+        yield from listing.files()
+        yield self._page("findings.html", "findings.html", listing=listing)
+
+    def _workloads(self) -> Iterator[File]:
+        for view in self._views:
+            yield self._page(f"workloads/{view.id}.html", "workload.html", view=view)
+        listing = self._lists.workloads(self._views)
+        yield from listing.files()
+        yield self._page("workloads.html", "workloads.html", listing=listing)
+
+    def _two_commits(self) -> Iterator[File]:
+        findings = self._findings
+        tracks = list(map(track_name, findings.history.tracks))
+        if tracks:
+            yield from differences.files(
+                findings, self._summary, self._finding_of, self._options.refs
+            )
+        pair = differences.opening_pair(findings) if tracks else None
+        yield self._page("commits.html", "commits.html", tracks=tracks, pair=pair)

@@ -10,6 +10,9 @@ from pathlib import Path
 
 import jinja2
 
+# The charts are compiled here, so a page need not load Vega-Lite and wait for it.
+_VEGA_ALONE = "window.vega = vega;"
+
 
 def _cached(folder: Path, name: str, inputs: str, make: Callable[[], str]) -> bytes:
     path = folder / f"{name}-{hashlib.sha256(inputs.encode()).hexdigest()[:12]}.js"
@@ -30,9 +33,9 @@ def vega(cache: Path) -> bytes:
     def bundle() -> str:
         import vl_convert
 
-        return vl_convert.javascript_bundle()  # type: ignore[call-arg]
+        return vl_convert.javascript_bundle(_VEGA_ALONE)
 
-    return _cached(cache, "vega", version("vl-convert-python"), bundle)
+    return _cached(cache, "vega", version("vl-convert-python") + _VEGA_ALONE, bundle)
 
 
 def chart_specs(cache: Path) -> bytes:
@@ -42,7 +45,9 @@ def chart_specs(cache: Path) -> bytes:
         return f"window.chartSpecs = {json.dumps(charts.specifications())};\n"
 
     source = Path(__file__).with_name("charts.py").read_text()
-    return _cached(cache, "charts", version("altair") + source, specs)
+    return _cached(
+        cache, "charts", version("altair") + version("vl-convert-python") + source, specs
+    )
 
 
 def template_cache(cache: Path) -> jinja2.BytecodeCache | None:

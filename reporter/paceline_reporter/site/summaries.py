@@ -1,10 +1,9 @@
 """What the pages say about each series."""
 
-import re
-import shlex
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,15 +16,37 @@ from ..findings.judging import Findings
 from ..history.commits import Commit
 from ..history.readings import Series
 from ..history.track import Track, Trouble
-from ..quantities import scale_for
+from ..quantities import percent
+from . import sparklines
 
-# The templates' view box, and as many points as it can tell apart.
-_SPARK_POINTS, _SPARK_WIDTH, _SPARK_HEIGHT = 50, 120, 28
-# A quiet series must look quiet, so the full height stands for at least this share of its value.
-_LEAST_REACH = 0.15
 # As many as a page lists.
 _PROBLEMS = 10
+# Fewer points show nothing to be steady.
+_STEADY_FROM = 3
 _FAULTS = {Trouble.FAILED: "fails", Trouble.WRONG: "wrong output"}
+# The statuses that a list puts before the others, and after them.
+_URGENCY = {"open": -3, "failing": -2, "unconfirmed": -1, "ended": 1}
+
+
+class Standing(NamedTuple):
+    """How a series is doing now, in a list's row."""
+
+    status: str
+    text: str
+    note: str = ""
+    tone: str = "muted"
+    # What the text is about.
+    change: Change | None = None
+
+    @property
+    def urgency(self) -> int:
+        return _URGENCY.get(self.status, 0)
+
+
+def tone(change: Change) -> str:
+    if change.kind == "improvement":
+        return "good"
+    return "calm" if change.state != "open" else "bad" if change.confirmed else "warn"
 
 
 @dataclass
@@ -33,6 +54,7 @@ class Summary:
     track: Track
     column: int
     fitted: Fitted | None
+    has_ended: bool
     # Oldest first.
     changes: list[Change] = field(default_factory=list)
     # Those of a case's own series.
@@ -58,7 +80,7 @@ class Summary:
     def latest_row(self) -> int | None:
         return int(self.rows[-1]) if len(self.rows) else self.apart[-1] if self.apart else None
 
-    @property
+    @cached_property
     def latest(self) -> float | None:
         return self.track.point(self.latest_row, self.column)
 
@@ -69,10 +91,6 @@ class Summary:
     @property
     def latest_case(self) -> Case | None:
         return None if self.latest_row is None else self.track.remark(self.latest_row, self.column)
-
-    @cached_property
-    def scale(self) -> tuple[float, str]:
-        return scale_for(self.latest or 0, self.series.unit)
 
     @cached_property
     def troubled_rows(self) -> Array:
@@ -98,6 +116,8 @@ class Summary:
     @cached_property
     def trouble(self) -> tuple[Commit, str, str] | None:
         """What is wrong with it now, if anything."""
+        if not len(self.troubled_rows):
+            return None
         newest = max(self.track.on_line, 1) - 1
         earlier = self.troubled_rows[self.troubled_rows <= newest]
         last = int(earlier[0]) if len(earlier) else -1
@@ -109,56 +129,45 @@ class Summary:
         return None
 
     @cached_property
-    def last_change(self) -> Change | None:
-        """The worst open one, of its metrics' too, else its own newest."""
-        timed = [
-            change for change in self.changes if not change.is_broken and change.state != "cleared"
-        ]
-        pressing = [change for change in timed if change.is_open]
-        pressing = pressing or [c for metric in self.metrics for c in metric.changes if c.is_open]
-        return max(pressing, key=lambda c: c.severity) if pressing else timed[-1] if timed else None
+    def standing(self) -> Standing:
+        pressing = [c for entry in (self, *self.metrics) for c in entry.changes if c.is_open]
+        if self.has_ended:
+            commit = self.latest_commit
+            return Standing("ended", "ended", commit.date.date().isoformat() if commit else "")
+        if self.trouble:
+            broken = next((change for change in pressing if change.is_broken), None)
+            return Standing(
+                "failing", self.trouble[1], f"at {self.trouble[0].short}", "bad", broken
+            )
+        if pressing:
+            worst = max(pressing, key=lambda c: (c.confirmed, c.series is self.series, c.severity))
+            return self._standing_by(worst)
+        if not len(self.rows):
+            why = self.latest_commit.place if self.latest_commit else self.problems[0][1]
+            return Standing("no history", "–", why)
+        last = next((c for c in self.changes[::-1] if c.state != "cleared"), None)
+        if last and not last.is_broken and last.row > self.rows[-sparklines.POINTS :][0]:
+            return self._standing_by(last)
+        if len(self.rows) < _STEADY_FROM:
+            return Standing("cannot tell", "too short")
+        if self.fitted and self.fitted.is_too_noisy:
+            least = percent(self.fitted.visible, signed=False)
+            return Standing("cannot tell", self.fitted.handicap, f"shows changes from {least}")
+        return Standing("steady", "steady")
 
-    @property
-    def workload(self) -> str:
-        """For filtering: the name, or for imported names the suite that it starts with."""
-        name = self.series.case.name
-        return re.split(r"::| / |[./]", name)[0] or name
+    def _standing_by(self, change: Change) -> Standing:
+        metric = change.series.case.metric if change.series is not self.series else ""
+        note = f"{metric}, {change.status}" if metric else change.status
+        status = "improved" if change.kind == "improvement" else change.status
+        return Standing(status, change.headline, note, tone(change), change)
 
-    @property
-    def command(self) -> str:
-        """Measures the series at the commit that is appended. Empty for an imported one."""
-        series = self.series
-        if series.source != "paceline":
-            return ""
-        options = ["--device", series.setup.device] if series.setup.device else []
-        if series.setup.quick:
-            options.append("--quick")
-        if series.machine.label:
-            options += ["--machine", series.machine.label]
-        return shlex.join(
-            ["paceline", "run", (series.parent or series).name, *options, "--commits"]
-        )
-
-    def sparkline(self, around: int | None = None) -> str:
-        """An SVG path of the newest points, or of those around a row."""
-        end = (
-            len(self.rows)
-            if around is None
-            else int(np.searchsorted(self.rows, around)) + _SPARK_POINTS // 3
-        )
-        values = self.track.value[self.rows[:end][-_SPARK_POINTS:], self.column]
-        if len(values) < 2:
-            return f"M{_SPARK_WIDTH - 5} {_SPARK_HEIGHT // 2}h4" if len(values) else ""
-        low, high = values.min(), values.max()
-        reach = max(high - low, _LEAST_REACH * abs(high), 1e-300)
-        ys = (_SPARK_HEIGHT / 2 - (values - (low + high) / 2) / reach * (_SPARK_HEIGHT - 4)).round()
-        points = zip(_spark_columns(len(values)), ys.astype(int).tolist(), strict=True)
-        return "M" + " ".join([f"{x} {y}" for x, y in points])
-
-
-@cache
-def _spark_columns(count: int) -> list[int]:
-    return [round(1 + n * (_SPARK_WIDTH - 2) / (count - 1)) for n in range(count)]
+    @cached_property
+    def sparkline(self) -> str:
+        """Of what its standing speaks of."""
+        change = self.standing.change
+        if change and change.is_open and not change.is_broken:
+            return sparklines.of_change(change)
+        return sparklines.of_rows(self.track, self.column, self.rows[-sparklines.POINTS :])
 
 
 def _reason(case: Case) -> str:
@@ -170,7 +179,9 @@ def summarise(findings: Findings) -> dict[Series, Summary]:
     for change in sorted(findings.changes, key=lambda change: change.row):
         changes[change.series].append(change)
     found = {
-        series: Summary(track, column, findings.fits.get(series), changes[series])
+        series: Summary(
+            track, column, findings.fits.get(series), series in findings.ended, changes[series]
+        )
         for track in findings.history.tracks
         for column, series in enumerate(track.series)
     }

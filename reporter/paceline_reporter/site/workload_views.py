@@ -4,19 +4,20 @@ Nothing here knows a workload by name, so that users' own get the same views as 
 """
 
 import hashlib
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
-from statistics import fmean
 from typing import Any, TypeVar
 
-from paceline_collectors.results.format import LARGEST, Check
+from paceline_collectors.results.format import Check
 
 from ..quantities import quantity, scale_for
 from .summaries import Summary
+from .workload_tables import Column, Table, advantage, is_usable, rank, tables
 
-_VENDOR_DEVICES = ("cuda", "xpu", "mps")
+# As many as the charts' colours tell apart, with dashes and without; and as many bars as fit.
+_LINES, _COLOURS, _BARS = 27, 9, 120
 # Parameters that make a table of their own, and those that make a column.
 _SECTIONS, _VARIANTS = ("mode", "phase"), ("precision", "dtype")
 _TITLES = {"train": "Training", "infer": "Inference", "prefill": "Prefill", "decode": "Decode"}
@@ -34,44 +35,18 @@ def _params(entry: Summary) -> dict[str, Any]:
     return entry.series.case.params
 
 
-def advantage(entry: Summary, other: Summary) -> float:
-    """How many times better `entry` is."""
-    ratio = (other.latest or 1) / (entry.latest or 1)
-    return ratio if entry.series.better == "lower" else 1 / ratio
-
-
 @dataclass
-class Column:
-    machine: str
-    title: str
-    # By row: a measured series, or a ratio to another column.
-    cells: dict[str, Summary] = field(default_factory=dict)
-    ratios: dict[str, float] = field(default_factory=dict)
-
-    @property
-    def average(self) -> float:
-        return fmean(self.ratios.values())
-
-    def text(self, ratio: float) -> str:
-        return f"{100 * ratio:.0f}" if self.title == "% Perf" else f"{ratio:.2f}×"
-
-
-@dataclass
-class Table:
+class Section:
     title: str
     row_title: str
-    rows: list[str]
-    columns: list[Column]
-    chart: dict[str, Any]
-
-    @property
-    def machines(self) -> dict[str, int]:
-        return Counter(column.machine for column in self.columns)
+    tables: list[Table]
+    chart: dict[str, Any] | None
 
 
 @dataclass
 class View:
     name: str
+    # The first has the unit of all that have a value.
     entries: list[Summary]
 
     @cached_property
@@ -79,6 +54,16 @@ class View:
         return hashlib.sha256(repr((self.name, self.entries[0].series.unit)).encode()).hexdigest()[
             :10
         ]
+
+    @property
+    def devices(self) -> list[str]:
+        return list(filter(None, dict.fromkeys(e.series.setup.device for e in self.entries)))
+
+    @cached_property
+    def _current(self) -> list[Summary]:
+        """Those that are charted and ranked. Retired ones count only where all are."""
+        working = [e for e in self.entries if is_usable(e.latest) and not e.trouble]
+        return [entry for entry in working if not entry.has_ended] or working
 
     @cached_property
     def _varying(self) -> list[str]:
@@ -114,7 +99,7 @@ class View:
         ).values()
         runtimes = {entry.series.setup.runtime for entry in self.entries}
         threads = any(len({e.series.setup.threads for e in place}) > 1 for place in places)
-        machines = {entry.series.machine_name for entry in self.entries}
+        machines = {entry.series.machine_name for entry in self._current}
         return {"runtime": len(runtimes) > 1, "threads": threads, "machine": len(machines) > 1}
 
     def _variant(self, entry: Summary, besides: Iterable[str] = ()) -> str:
@@ -141,61 +126,66 @@ class View:
     def scaling(self) -> dict[str, Any] | None:
         """The value against the numeric parameter that has the most values with all else equal."""
         best: tuple[int, str, list[str]] = (2, "", [])
-        for name in self._varying:
-            if all(type(_params(entry).get(name)) in (int, float) for entry in self.entries):
+        for name in self._varying if self._current else ():
+            if all(type(_params(entry).get(name)) in (int, float) for entry in self._current):
                 rest = [
                     other for other in self._varying if other != name and other not in _VARIANTS
                 ]
-                lines = _grouped(self.entries, partial(self._variant, besides=rest))
+                lines = _grouped(self._current, partial(self._variant, besides=rest))
                 best = max(best, (max(map(len, lines.values())), name, rest), key=lambda b: b[0])
         _, name, rest = best
         if not name:
             return None
-        ordered = sorted(self.entries, key=lambda entry: _params(entry)[name])
+        lines = _grouped(self._current, partial(self._variant, besides=rest))
+        drawn = [entry for line in list(lines.values())[:_LINES] for entry in line]
         chart = self._chart(
-            ordered, lambda e: {"x": _params(e)[name], "variant": self._variant(e, rest)}
+            drawn, lambda e: {"x": _params(e)[name], "variant": self._variant(e, rest)}
         )
-        # Among the largest size's variants: on one machine, if one has several.
-        at_size = max(reversed(_grouped(ordered, lambda e: _params(e)[name]).values()), key=len)
-        rivals = max(_grouped(at_size, lambda e: e.series.machine_name).values(), key=len)
-        ranked = sorted(
-            rivals if len(rivals) > 1 else at_size, key=lambda e: advantage(e, at_size[0])
-        )
-        winner = len(ranked) > 1 and (
-            f"At {name} {_params(ranked[0])[name]}, {self._variant(ranked[-1], rest)} is best: "
-            f"{advantage(ranked[-1], ranked[0]):.2f}× {self._variant(ranked[0], rest)}."
-        )
-        return chart | {"parameter": name, "winner": winner}
+        left_out = max(0, len(lines) - _LINES)
+        return chart | {"parameter": name, "more": left_out, "winner": self._winner(name, rest)}
+
+    def _winner(self, size: str, rest: list[str]) -> str:
+        """Among the backends, precisions and machines that solved one problem: the largest that
+        most of them did."""
+        names = [size, *rest]
+        problems = _grouped(self._current, lambda e: tuple(repr(_params(e).get(n)) for n in names))
+        rivals = max(problems.values(), key=lambda found: (len(found), _params(found[0])[size]))
+        if not rivals[1:]:
+            return ""
+        worst, *_, best = sorted(rivals, key=lambda e: advantage(e.latest or 1, 1, e))
+        problem = ", ".join(f"{n} {_params(best)[n]}" for n in names if n in _params(best))
+        lead = advantage(best.latest or 1, worst.latest or 1, best)
+        return f"At {problem}, {self._variant(best)} is best: {lead:.2f}× {self._variant(worst)}."
 
     @cached_property
-    def tables(self) -> list[Table]:
+    def sections(self) -> list[Section]:
         split = next((name for name in _SECTIONS if name in self._varying), "")
-        sections = _grouped(self.entries, lambda entry: str(_params(entry).get(split, "")))
-        ordered = sorted(sections, key=lambda title: [*_TITLES, title].index(title))
-        return [self._table(_TITLES.get(title, title), sections[title], split) for title in ordered]
+        parts = _grouped(self.entries, lambda entry: str(_params(entry).get(split, "")))
+        ordered = sorted(parts, key=lambda title: [*_TITLES, title].index(title))
+        return [self._section(_TITLES.get(title, title), parts[title], split) for title in ordered]
 
-    def _table(self, title: str, entries: list[Summary], split: str) -> Table:
+    def _section(self, title: str, entries: list[Summary], split: str) -> Section:
         names = [name for name in self._varying if name != split and name not in _VARIANTS]
 
         def row(entry: Summary) -> str:
             return ", ".join(str(_params(entry).get(name, "–")) for name in names) or self.name
 
         entries = sorted(entries, key=lambda e: [_natural(_params(e).get(name)) for name in names])
-        columns = []
-        for machine, own in sorted(_grouped(entries, lambda e: e.series.machine_name).items()):
-            backends = _grouped(sorted(own, key=_rank), self._backend)
-            columns += _with_ratios(
-                [
-                    Column(machine, n or "Value", {row(e): e for e in group})
-                    for n, group in backends.items()
-                ]
-            )
-        chart = self._chart(
-            entries, lambda entry: {"row": row(entry), "variant": self._variant(entry)}
-        )
-        return Table(
-            title, ", ".join(names), list(dict.fromkeys(map(row, entries))), columns, chart
-        )
+        newest_first = sorted(entries, key=lambda e: e.track.last_seen, reverse=True)
+        machines = {
+            machine: [
+                Column(backend, {row(entry): entry for entry in group})
+                for backend, group in _grouped(sorted(own, key=rank), self._backend).items()
+            ]
+            for machine, own in _grouped(newest_first, lambda e: e.series.machine_name).items()
+        }
+        current = set(map(id, self._current))
+        bars = [entry for entry in entries if id(entry) in current]
+        chart = None
+        if 1 < len(bars) <= _BARS and len(set(map(self._variant, bars))) <= _COLOURS:
+            chart = self._chart(bars, lambda e: {"row": row(e), "variant": self._variant(e)})
+        rows = list(dict.fromkeys(map(row, entries)))
+        return Section(title, ", ".join(names), tables(rows, machines), chart)
 
     @property
     def checks(self) -> list[tuple[Summary, Check]]:
@@ -212,43 +202,20 @@ def _natural(value: Any) -> tuple[float, str]:
     return (value, "") if isinstance(value, int | float) else (0, str(value))
 
 
-def _rank(entry: Summary) -> int:
-    """The CPU, then the vendor's own backend, then the others."""
-    kind = entry.series.setup.device.partition(":")[0]
-    return 0 if kind == "cpu" else 1 if kind in _VENDOR_DEVICES else 2
-
-
-def _with_ratios(measured: list[Column]) -> list[Column]:
-    """Other backends are rated against the vendor's, and failing that against the CPU."""
-    ranks = [_rank(next(iter(column.cells.values()))) for column in measured]
-    columns = []
-    for column, rank in zip(measured, ranks, strict=True):
-        columns.append(column)
-        for level, title in [(1, "% Perf"), (0, "Speed-up")]:
-            bases = [c for c, r in zip(measured, ranks, strict=True) if r == level < rank]
-            # The one of the same precision, if there is one.
-            base = max(
-                bases, key=lambda c: c.title.split()[-1] == column.title.split()[-1], default=None
-            )
-            shared = [row for row in column.cells if base and row in base.cells]
-            if base and shared:
-                ratios = {row: advantage(column.cells[row], base.cells[row]) for row in shared}
-                columns.append(Column(column.machine, title, ratios=ratios))
-                break
-    return columns
-
-
 def _title(entry: Summary) -> str:
     name = entry.series.case.name
     return f"{name} (quick)" if entry.series.setup.quick else name
 
 
 def views(summaries: Iterable[Summary]) -> list[View]:
-    # Ratios need values above zero, and far enough above it not to overflow.
-    usable = [entry for entry in summaries if entry.latest and entry.latest > 1 / LARGEST]
-    groups = _grouped(usable, lambda e: (_title(e), e.series.unit))
-    return [
-        View(name, entries)
-        for (name, _), entries in sorted(groups.items(), key=lambda item: item[0])
-        if len({entry.series.name for entry in entries}) > 1 or entries[0].series.setup.device
-    ]
+    found = []
+    for name, entries in sorted(_grouped(summaries, _title).items()):
+        # A case that never worked may not know its unit.
+        units = _grouped((e for e in entries if e.latest_commit), lambda e: e.series.unit)
+        first, *others = [units[unit] for unit in sorted(units)] or [[]]
+        found += [
+            View(name, own)
+            for own in (first + [entry for entry in entries if not entry.latest_commit], *others)
+            if len({entry.series.name for entry in own}) > 1 or own[0].series.setup.device
+        ]
+    return found

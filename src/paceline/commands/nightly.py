@@ -11,7 +11,7 @@ from paceline.messages import progress, say
 from paceline.nightly import alerts
 from paceline.nightly.night import Night
 from paceline.publishing.mainline import mainline
-from paceline.publishing.publish import publish_results, publish_site, site_prefix
+from paceline.publishing.publish import publish_results, publish_site, site_address
 from paceline.workspace import Choice, find_workspace
 from paceline_collectors.builds import cache
 from paceline_collectors.builds.git import Git
@@ -70,8 +70,7 @@ def _tell(night: Night, tracker: GitHub | None) -> ExitCode:
 
     news = alerts.untold(findings, records.EXIT_CODE)
     stops = alerts.untold_stops(findings, night.project)
-    site = actions.site_url(workspace.config.url)
-    site += site_prefix(published) if site and published and not workspace.config.url else ""
+    site = site_address(workspace, published)
     alerts.write_summary(findings, news, stops, site)
     if news or stops:
         show_findings(findings)

@@ -8,7 +8,7 @@ from functools import partial
 from operator import attrgetter
 
 from paceline import loading, records
-from paceline.github import pages
+from paceline.github import actions, pages
 from paceline.messages import say
 from paceline.publishing.pushing import Changes, push
 from paceline.workspace import Workspace
@@ -74,13 +74,22 @@ def site_prefix(published: Published) -> str:
     return SUBFOLDER if _TAKEN & {path.partition("/")[0] for path in published.site.files} else ""
 
 
+def site_address(workspace: Workspace, published: Published | None) -> str:
+    """Ends in a slash; empty if it is not known."""
+    root = actions.site_url(workspace.config.url)
+    return (
+        root + site_prefix(published) if root and published and not workspace.config.url else root
+    )
+
+
 def _site_changes(workspace: Workspace, tip: str, published: Published) -> Changes:
     branch, prefix = published.site, site_prefix(published)
     findings = loading.load_findings(workspace, published, tip)
+    address = site_address(workspace, published)
     before, names = output.owned(branch.read(prefix + SITE_MANIFEST) or b"[]"), list[str]()
 
     def site() -> Iterator[tuple[str, bytes]]:
-        yield from loading.site_files(workspace, findings, before)
+        yield from loading.site_files(workspace, findings, before, address, branch.remote)
         yield SITE_MANIFEST, json.dumps(sorted(names), indent=0).encode()
 
     for name, data in site():

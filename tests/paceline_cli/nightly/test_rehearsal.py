@@ -125,7 +125,7 @@ def test_each_regression_is_alerted_once_and_nothing_else_is(
     monkeypatch.setattr(schedule, "compare", world.compare)
     monkeypatch.setattr(project_module, "datetime", type("Clock", (), {"now": world.tick}))
     monkeypatch.setattr(time, "sleep", lambda seconds: None)
-    monkeypatch.setattr(loading, "site_files", lambda _, f, __: [("status", f.status.encode())])
+    monkeypatch.setattr(loading, "site_files", lambda _, f, *__: [("status", f.status.encode())])
     remote.git("config", "receive.denyNonFastForwards", "false")
     world.states[repo.commit({"bench.py": ""})] = State()
     planted, broken, owed, exits = [], [], 0, 0

@@ -1,0 +1,109 @@
+"""The data of the page that compares two commits: values, and what is known about them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from paceline_collectors.results.format import commit_label
+
+from ..findings.changes import Change
+from ..findings.comparison import Comparison
+from ..findings.grouping import Finding
+from ..findings.judging import Findings
+from ..findings.pair_values import pair_values
+from ..history.commits import KEY_LENGTH, Place, Ref
+from ..history.readings import Series
+from ..history.track import Track
+from .data import significant, track_name
+from .scripts import File, script
+from .summaries import Summary
+
+# Commits per file. A track with more series than `_WIDE` gets fewer, to keep its files small.
+_COMMITS, _FEWER, _WIDE = 200, 10, 500
+# With fewer points, the noise that is fitted may be the very difference that is asked about.
+_JUDGED_FROM = 5
+# Enough to show a threshold, and that of a score that repeats exactly.
+_DIGITS, _EXACT_DIGITS = 4, 8
+
+
+def opening_pair(findings: Findings) -> tuple[str, str]:
+    """The commits around the newest finding that is open, else around any, else the last two."""
+    changes = [f.worst for f in findings.items if f.worst.previous and f.worst.state != "cleared"]
+    if newest := max(changes, key=lambda c: (c.is_open, c.commit.date), default=None):
+        assert newest.previous
+        return newest.previous.key, newest.commit.key
+    track = max(findings.history.tracks, key=lambda track: (track.on_line > 1, track.last_seen))
+    commits = (track.commits[: track.on_line] if track.on_line > 1 else track.commits)[-2:]
+    return commits[0].key, commits[-1].key
+
+
+def files(
+    findings: Findings,
+    summary: Mapping[Series, Summary],
+    finding_of: Mapping[Change, Finding],
+    refs: Mapping[str, Ref],
+) -> Iterator[File]:
+    named = {name: [commit.key, commit.position, steps] for name, (commit, steps) in refs.items()}
+    line = [commit.id[:KEY_LENGTH] for commit in findings.history.log.line]
+    yield script("refs", {"named": named, "line": line})
+    for track in findings.history.tracks:
+        name, size = track_name(track), _FEWER if len(track.series) > _WIDE else _COMMITS
+        described = [_described(summary[series], findings, finding_of) for series in track.series]
+        pairs = _paired_verdicts(track, findings)
+        yield script(f"{name}-series", {"size": size, "series": described, "pairs": pairs})
+        for start in range(0, len(track.commits), size):
+            yield script(f"{name}-{start // size}", _block(track, slice(start, start + size)))
+
+
+def _described(
+    entry: Summary, findings: Findings, finding_of: Mapping[Change, Finding]
+) -> list[Any]:
+    """In the order that `differencesOn` reads. The noise is null where the history cannot judge."""
+    series, threshold = entry.series, findings.thresholds[entry.series]
+    is_judged = entry.fitted and len(entry.rows) >= _JUDGED_FROM
+    return [
+        series.id,
+        series.name,
+        series.unit,
+        series.better,
+        series.parent and series.parent.id,
+        threshold.exact if entry.column in entry.track.exact else threshold.share,
+        threshold.floor,
+        float(f"{entry.fitted.noise:.1g}") if entry.fitted and is_judged else None,
+        [
+            [c.commit.key, c.before, c.after, c.status, finding_of[c].page]
+            for c in entry.changes
+            if not c.is_broken and c.state != "cleared"
+        ],
+    ]
+
+
+def _block(track: Track, rows: slice) -> dict[str, Any]:
+    """By commit: each series' value, and its `Trouble` as a digit."""
+    values, troubles = track.value[rows], track.troubles[rows]
+    columns = np.flatnonzero((~np.isnan(values) | (troubles > 0)).any(axis=0))
+    values = significant(values[:, columns], _EXACT_DIGITS if track.exact else _DIGITS)
+    marks = (troubles[:, columns] + ord("0")).astype(np.uint8)
+    commits = {
+        commit.key: [row, kinds.tobytes().decode().rstrip("0")]
+        for commit, row, kinds in zip(track.commits[rows], values, marks, strict=True)
+    }
+    return {"series": [track.series[column].id for column in columns.tolist()], "commits": commits}
+
+
+def _paired_verdicts(track: Track, findings: Findings) -> dict[str, dict[str, Any]]:
+    """By the keys of both commits, and by series: the newest verdict of `compare`, and its size."""
+    history, found = findings.history, defaultdict[str, dict[str, Any]](dict)
+    runs = [run for run in history.paired if run.machine == track.series[0].machine]
+    keys = {commit_label(c.id, dirty=c.place == Place.DIRTY): c.key for c in track.commits}
+    ids = {series.name: series.id for series in track.series} if runs else {}
+    for run in sorted(runs, key=lambda run: run.moment):
+        comparison = Comparison(run)
+        base, head = keys.get(comparison.base), keys.get(commit_label(run.commit, dirty=run.dirty))
+        for result in comparison.series if base and head else ():
+            if result.series in ids and result.pair.verdict not in ("inconclusive", "failed"):
+                verdict = result.pair.verdict if result.is_shown else "unchanged"
+                found[f"{base} {head}"][ids[result.series]] = [verdict, *pair_values(result.pair)]
+    return found

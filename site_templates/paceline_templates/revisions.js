@@ -1,0 +1,34 @@
+// Finds the measured commit that a hash, tag, branch or HEAD stands for.
+const startsAlike = (text, key) => text.length > 3 && (key.startsWith(text) || (/^[0-9a-f]{7,}$/.test(key) && text.startsWith(key)));
+
+// Where a name leads on the branch: a key, its position if it has one, and the commits skipped to get there.
+function located(text, commits, { named, line }) {
+  const [, name, back] = text.match(/^(.*?)((?:~\d*|\^)*)$/s), hash = name.toLowerCase();
+  const ref = [name, name.toUpperCase(), `origin/${name}`].find((each) => Object.hasOwn(named, each));
+  const measured = commits.find(({ key }) => key === name) ?? commits.find(({ short, tags }) => short === name || tags.includes(name))
+    ?? (ref ? undefined : commits.find(({ key }) => startsAlike(hash, key)));
+  const key = measured?.key ?? (ref ? named[ref][0] : line.find((each) => startsAlike(hash, each)));
+  const steps = [...back.matchAll(/~(\d*)|\^/g)].reduce((sum, [, count]) => sum + Number(count || 1), 0);
+  const skipped = measured || !ref ? 0 : named[ref][2];
+  if (!key) return null;
+  if (steps <= skipped) return { key, position: line.indexOf(key), skipped: skipped - steps };
+  const position = line.indexOf(key) - (steps - skipped);
+  return position < 0 ? null : { key: line[position], position, skipped: 0 };
+}
+
+// The commit among those of `tracks`, and a note if it only is the nearest.
+function resolve(text, tracks, allTracks, refs) {
+  const commitsOf = (some) => some.flatMap((track) => [...track.commits.values()]);
+  const place = located(text, commitsOf(allTracks), refs);
+  if (!place) return null;
+  const { key, position, skipped } = place, distance = ({ x }) => Math.abs(x - position);
+  const exact = commitsOf(tracks).find((commit) => commit.key === key);
+  const onLine = position < 0 ? [] : commitsOf(tracks.filter(({ order }) => order === "git")).filter(({ apart }) => !apart);
+  const commit = exact ?? onLine.sort((a, b) => distance(a) - distance(b) || a.x - b.x)[0] ?? commitsOf(allTracks).find((each) => each.key === key);
+  if (!commit) return null;
+  if (commit.key === key && !skipped) return { commit };
+  const ahead = commit.key === key ? 0 : commit.x - position, count = Math.abs(ahead) + skipped;
+  const where = allTracks.some(({ commits }) => commits.has(key)) && !skipped ? " on the same machine" : "";
+  const way = ahead > 0 && skipped ? "away" : ahead > 0 ? "later" : "earlier";
+  return { commit, note: `“${text}” was not measured${where}. This is the nearest that was, ${whole(count)} commit${count > 1 ? "s" : ""} ${way}.` };
+}
