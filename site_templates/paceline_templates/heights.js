@@ -23,8 +23,7 @@ function fittingRange(lines, extras, newest, isLog) {
 
 // The values, not heights, that get a line of the grid.
 function gridValues([from, to], isLog) {
-  const linear = (range) => vega.scale("linear")().domain(range).ticks(6);
-  if (!isLog || to - from < 0.9) return linear(isLog ? [10 ** from, 10 ** to] : [from, to]);
+  if (!isLog || to - from < 0.9) return roundNumbers(isLog ? [10 ** from, 10 ** to] : [from, to], 7);
   const powers = Array.from({ length: 10 }, (_, step) => Math.floor(from) + step * Math.ceil((to - from) / 8));
   return powers.flatMap((power) => (to - from > 3 ? [1] : [1, 2, 5]).map((step) => step * 10 ** power))
     .filter((value) => Math.log10(value) >= from && Math.log10(value) <= to);

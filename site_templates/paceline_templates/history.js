@@ -13,7 +13,7 @@ async function loadSeries(id) {
 class History {
   constructor(holder) {
     this.holder = holder;
-    this.view = mount(holder, "history");
+    this.view = holder.view;
   }
 
   // The first of `series` is the page's own.
@@ -23,7 +23,7 @@ class History {
     this.isMixed = series.some(({ unit }) => unit !== series[0].unit);
     this.isRelative = timeline.ofKey(against) !== undefined || this.isMixed;
     this.lines = series.map((each, number) => {
-      const line = { series: each, ...look(number) };
+      const line = { series: each, ...(number ? look(number - 1, 1) : look(0)) };
       const points = each.points.filter(({ commit }) => !number || !commit.apart)
         .map((point) => ({ ...point, line, x: timeline.place(point.commit) })).sort((a, b) => a.x - b.x);
       const start = timeline.ofKey(against) ?? -Infinity;
@@ -94,12 +94,13 @@ class History {
     this.heights = fittingRange(fitted, band.flatMap(({ low, high }) => [low, high]), newest, this.isLog);
     const { unit, grid } = this.grid(), ticks = timeline.ticks(this.width);
     const levels = lines.length > 1 || !own.points.length ? [] : own.series.levels;
+    // Reversed, the page's own line lies on top.
     await paint(this.holder, {
       band,
       lines: drawn.flatMap((points, line) => points.map(({ x, y, line: { colour, dash } }) =>
-        ({ x, value: this.clamped(y), line, colour, dash, opacity: lines.length > 1 ? 0.9 : 0.35 }))),
+        ({ x, value: this.clamped(y), line, colour, dash, opacity: lines.length > 1 ? 0.9 : 0.35 }))).reverse(),
       levels: levels.map(([key, value]) => ({ x: timeline.ofKey(key), value: own.height(value) })).filter(({ x, value }) => Number.isFinite(x + value)),
-      dots: this.dots(visible),
+      dots: this.dots(visible).reverse(),
       changes: this.labelled(own.series.changes.map(([key, tone, label]) => ({ x: timeline.ofKey(key), colour: TONES[tone], label, rank: Object.keys(TONES).indexOf(tone) }))),
       notes: this.labelled([
         ...[...own.series.track.commits.values()].filter(({ tags }) => tags.length).map((commit) => ({ x: timeline.place(commit), label: commit.tags[0] })),

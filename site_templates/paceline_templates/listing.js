@@ -63,7 +63,7 @@ function explain(row, number) {
   cell.querySelector(".hint")?.remove();
   const word = words.find((each) => !row.textContent.toLowerCase().includes(each));
   const term = word && index.rows[number].find((each) => index.texts[each].includes(word));
-  if (word) cell.append(element("small", { className: "hint" }, `Matches ${index.terms[term][1]}`));
+  if (word) cell.append(polish(element("small", { className: "hint" }, "Matches ", element("span", { className: "name" }, index.terms[term][1]))));
 }
 
 async function fill(group) {

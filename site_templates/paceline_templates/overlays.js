@@ -1,5 +1,5 @@
 // Which other series of the workload are drawn with the page's own, and their legend.
-const MOST_OVERLAYS = COLOURS * DASHES.length - 1, MOST_OFFERED = 40;
+const MOST_OVERLAYS = (COLOURS - 1) * DASHES.length, MOST_OFFERED = 40;
 
 const overlaid = () => [...new Set((linked().with ?? "").split(/\W+/).filter(Boolean))].slice(0, MOST_OVERLAYS);
 

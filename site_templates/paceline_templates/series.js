@@ -9,7 +9,7 @@ function watchHistory(own) {
   const points = element("details", { id: "points", ontoggle: () => showTable(points, chart) },
     element("summary", {}, "The points in view, as a table"), element("div", {}));
   panel.append(pinned, overlays, points, element("p", { className: "muted small" },
-    "Dots are medians, the band is the middle half of the samples, and the dark line is the fitted level. A triangle lies beyond the axis. "
+    "Dots are medians, the band is the middle half of the samples, and the bold line is the fitted level. A triangle lies beyond the axis. "
     + "Scroll, pinch or press + and − to zoom, and drag to pan. Click, tap or use the arrow keys to pin a point."));
   let shown = [own], refreshOverlays, newestTurn = 0, isDue = false, resting;
 
@@ -88,14 +88,15 @@ function offerBases(select, { stops }, against) {
 function watchSamples({ samples, unit, track }) {
   const form = document.querySelector("#samples form"), holder = document.querySelector("#samples .chart");
   form.around.append(...samples.map(({ label }, at) => new Option(label, at ? label : "")));
-  const draw = () => {
+  const draw = async () => {
     const sides = Object.entries(samples[form.around.selectedIndex].sides);
     const [size, name] = scaleFor(middle(sides.flatMap(([, values]) => values)) ?? 1, unit, track.ladders);
-    mount(holder, "samples", { unit: name });
+    await mount(holder, "samples", { unit: name });
     paint(holder, { samples: sides.flatMap(([side, values]) => values.map((value, at) => ({ side, value: value / size, jitter: (at * 0.618) % 1 }))) });
   };
   watch(form, draw);
   onResize(holder, draw);
 }
 
-loadSeries(panel.dataset.series).then((own) => watchHistory(own).finally(() => setTimeout(watchSamples, 0, own)));
+Promise.all([loadSeries(panel.dataset.series), mount(plot.firstElementChild, "history")]).then(([own]) =>
+  watchHistory(own).finally(() => setTimeout(watchSamples, 0, own)));

@@ -15,6 +15,16 @@ function mergedPlaces(tracks) {
   return (commit) => places.get(commit.key);
 }
 
+function dateTicks(range, count) {
+  const days = (range[1] - range[0]) / DAY / count, hour = DAY / 24;
+  if (days > 14) {
+    const months = range.map((date) => (date / DAY / 365.2425) * 12);
+    return roundNumbers(months, count, [1, 2, 3, 6, 12]).map((month) => Date.UTC(1970, month)).map((x) => [x, day(x).slice(0, 7)]);
+  }
+  return roundNumbers(range, count, [0.25, 1, 3, 6, 12, 24, 48, 96, 168, 336].map((hours) => hours * hour))
+    .map((x) => [x, days > 0.5 ? day(x) : [day(x), `${new Date(x).toISOString().slice(11, 16)} UTC`]]);
+}
+
 class Timeline {
   // The first of the series is the page's own. It alone shows commits that are apart.
   constructor(series, byDate) {
@@ -75,10 +85,7 @@ class Timeline {
   // Places with their labels, clear of each other and of the edges.
   ticks(width) {
     const pixel = this.span / width, isClear = (x) => x > this.range[0] - 10 * pixel && x < this.range[1] - 30 * pixel;
-    if (this.byDate) {
-      const dates = vega.scale("utc")().domain(this.range).ticks(Math.max(2, width / TICK_ROOM));
-      return dates.map((date) => [+date, [day(date), this.span < 5 * DAY ? date.toISOString().slice(11, 16) : ""]]).filter(([x]) => isClear(x));
-    }
+    if (this.byDate) return dateTicks(this.range, Math.max(2, width / TICK_ROOM)).filter(([x]) => isClear(x));
     const ticks = [];
     for (const { x, commit } of this.stops) {
       const isFree = !ticks.length || x - ticks.at(-1)[0] >= TICK_ROOM * pixel;

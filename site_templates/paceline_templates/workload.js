@@ -6,9 +6,9 @@ for (const panel of document.querySelectorAll("[data-chart]")) {
   const redraw = () => paint(holder,
     { values: values.map((row) => ({ ...row, ...look(variants.indexOf(row.variant)) })) },
     isScaling ? { ticks: [...new Set(values.map(({ x }) => x))].sort((a, b) => a - b) } : { room: Math.min(260, holder.clientWidth / 3) });
-  const update = (settings) => {
+  const update = async (settings) => {
     const logs = Object.entries({ x: "x", y: "value" }).filter(([axis, field]) => settings[`log${axis}`] && values.every((row) => row[field] > 0));
-    mount(holder, panel.dataset.chart, titles, logs.map(([axis]) => axis));
+    await mount(holder, panel.dataset.chart, titles, logs.map(([axis]) => axis));
     redraw();
   };
   if (variants.length > 1) {

@@ -76,6 +76,10 @@ class Machine(Struct, frozen=True, omit_defaults=True):
         cores = {0: "", 1: "1 core"}.get(self.cores, f"{self.cores} cores")
         return ", ".join(filter(None, (self.cpu, cores, self.gpu))) or "unknown hardware"
 
+    def with_software(self) -> str:
+        name = self.label or self.hardware()
+        return f"{name} ({self.software})" if self.software else name
+
 
 class Setup(Struct, omit_defaults=True):
     """Where cases ran. The first four fields are part of a series' identity; the rest are not."""

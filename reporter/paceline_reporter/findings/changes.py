@@ -1,7 +1,7 @@
 """A change in one series."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -158,14 +158,26 @@ class Change:
         return f"{quantity(self.before, self.unit)} → {quantity(self.after, self.unit)}"
 
     @property
+    def _part_left(self) -> float | None:
+        """`left`, if much of an open regression has been undone."""
+        is_less = self.left is not None and self.share and abs(self.left / self.share) < _MOST
+        return self.left if is_less and self.is_open else None
+
+    @property
     def remainder(self) -> str:
         """How things stand at the newest measurement, for a regression that still holds there."""
         if self.now is None or not self.is_open:
             return ""
-        left = ""
-        if self.left is not None and self.share and abs(self.left / self.share) < _MOST:
-            left = f", {extent(self.left, signed=False)} left"
+        part = self._part_left
+        left = "" if part is None else f", {extent(part, signed=False)} left"
         return f"now {quantity(self.now, self.unit)}{left}"
+
+    @property
+    def holding(self) -> "Change":
+        """As much of it as is left."""
+        if self._part_left is None or self.before is None:
+            return self
+        return replace(self, after=self.before + abs(self.before) * self._part_left)
 
     @property
     def bounds(self) -> str:

@@ -15,12 +15,14 @@ from ..detection import hosts, noise, steps
 from ..detection.scales import Scales
 from ..history.readings import Series
 from ..history.track import Track, Trouble
-from ..quantities import relative
+from ..quantities import percent, relative
 from .changes import Change
 from .metrics import exact_changes, without_echoes
 
 # Standard errors on each side of a 95% interval.
 _Z95 = 1.96
+# A series that needs a larger change than this shows none that anyone would wait for.
+_BLIND = 10
 # The noise is an estimate itself, so a series may need this many times its threshold unremarked.
 _NEAR_ENOUGH = 1.25
 # With fewer points than this, it is their number that limits a series.
@@ -51,6 +53,12 @@ class Fitted:
     @property
     def handicap(self) -> str:
         return "too short" if self.points < _FEW_POINTS else "too noisy"
+
+    @property
+    def reach(self) -> str:
+        if self.visible > _BLIND:
+            return "shows no change yet"
+        return f"shows changes from {percent(self.visible, signed=False)}"
 
 
 def detect(

@@ -13,7 +13,7 @@ from ..detection import steps
 from ..detection.scales import SMALLEST
 from ..history.ordering import History
 from ..history.readings import Series
-from ..quantities import counted, percent
+from ..quantities import counted
 from . import endings, standing, successors
 from .acceptance import Filed, accept
 from .breakage import breakages
@@ -125,13 +125,13 @@ class Findings:
         if not self.too_noisy:
             return ""
         series, worst = max(self.too_noisy.items(), key=lambda item: item[1].visible)
-        size, count = percent(worst.visible, signed=False), len(self.too_noisy)
+        count = len(self.too_noisy)
         if count == 1:
-            return f"{series.name} is {worst.handicap} to show a change under {size}."
+            return f"{series.name} is {worst.handicap}: it {worst.reach}."
         handicaps = " or ".join(sorted({fit.handicap for fit in self.too_noisy.values()}))
         return (
             f"{count:,} series are {handicaps} to show a change of their threshold; "
-            f"{series.name} shows none under {size}."
+            f"{series.name} {worst.reach}."
         )
 
     @property

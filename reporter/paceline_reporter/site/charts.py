@@ -21,7 +21,7 @@ def _fixed(domain: str) -> alt.Scale:
 
 def _ticked(axis: str, **more: Any) -> alt.Axis:
     values, labels = alt.ExprRef(f"{axis}Ticks"), f"{axis}Labels[datum.value]"
-    return alt.Axis(values=values, labelExpr=labels, labelBound=False, **more)
+    return alt.Axis(values=values, labelExpr=labels, tickCount=50, **more)
 
 
 def _history() -> Any:
@@ -135,7 +135,7 @@ def _styled(chart: Any) -> Any:
 
 
 def specifications() -> dict[str, Any]:
-    """Compiled to Vega. A page fills in the titles that start with `$`."""
+    """Compiled to Vega, which spares each page that work. A page fills in the titles that start with `$`."""
     charts = {"history": _history, "samples": _samples, "scaling": _scaling, "bars": _bars}
     return {
         name: vl_convert.vegalite_to_vega(_styled(make()).to_dict())

@@ -14,7 +14,7 @@ Template = tuple[str, str, str]
 
 def for_points(series: Series) -> dict[str, Template]:
     """Only what Paceline measured can be measured again."""
-    machine = shlex.quote(series.machine.label or series.machine.hardware())
+    machine = shlex.quote(series.machine.with_software())
     found = {
         "withdraw": (
             "If the value is bad, leave it out",

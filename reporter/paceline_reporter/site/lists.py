@@ -32,7 +32,7 @@ class Lists:
                 {
                     "series": self._natural(entry.series.name),
                     "latest": entry.latest or 0,
-                    "now": _weight(entry.standing.change),
+                    "now": _weight(entry.standing.change and entry.standing.change.holding),
                 },
                 entry.series.case.name,
             )

@@ -18,7 +18,7 @@ from ..findings import caveats
 from ..findings.comparison import operator_share
 from ..findings.judging import Findings
 from ..history.commits import Ref
-from . import commands, differences, runtime, sparklines, summaries, workload_views
+from . import commands, differences, runtime, summaries, workload_views
 from .data import Families, TrackData, track_name
 from .lists import PRESSING, Lists
 from .outlook import Outlook
@@ -114,7 +114,6 @@ class _Site:
             "operator_share": operator_share,
             "caveats": caveats,
             "commands": commands,
-            "sparklines": sparklines,
             "PRESSING": PRESSING,
         }
         self._lists = Lists(self._templates.get_template("rows.html").module)

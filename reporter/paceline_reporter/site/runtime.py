@@ -10,9 +10,6 @@ from pathlib import Path
 
 import jinja2
 
-# The charts are compiled here, so a page need not load Vega-Lite and wait for it.
-_VEGA_ALONE = "window.vega = vega;"
-
 
 def _cached(folder: Path, name: str, inputs: str, make: Callable[[], str]) -> bytes:
     path = folder / f"{name}-{hashlib.sha256(inputs.encode()).hexdigest()[:12]}.js"
@@ -33,9 +30,9 @@ def vega(cache: Path) -> bytes:
     def bundle() -> str:
         import vl_convert
 
-        return vl_convert.javascript_bundle(_VEGA_ALONE)
+        return vl_convert.javascript_bundle()
 
-    return _cached(cache, "vega", version("vl-convert-python") + _VEGA_ALONE, bundle)
+    return _cached(cache, "vega", version("vl-convert-python"), bundle)
 
 
 def chart_specs(cache: Path) -> bytes:

@@ -16,7 +16,6 @@ from ..findings.judging import Findings
 from ..history.commits import Commit
 from ..history.readings import Series
 from ..history.track import Track, Trouble
-from ..quantities import percent
 from . import sparklines
 
 # As many as a page lists.
@@ -140,7 +139,9 @@ class Summary:
                 "failing", self.trouble[1], f"at {self.trouble[0].short}", "bad", broken
             )
         if pressing:
-            worst = max(pressing, key=lambda c: (c.confirmed, c.series is self.series, c.severity))
+            worst = max(
+                pressing, key=lambda c: (c.confirmed, c.series is self.series, c.holding.severity)
+            )
             return self._standing_by(worst)
         if not len(self.rows):
             why = self.latest_commit.place if self.latest_commit else self.problems[0][1]
@@ -151,22 +152,29 @@ class Summary:
         if len(self.rows) < _STEADY_FROM:
             return Standing("cannot tell", "too short")
         if self.fitted and self.fitted.is_too_noisy:
-            least = percent(self.fitted.visible, signed=False)
-            return Standing("cannot tell", self.fitted.handicap, f"shows changes from {least}")
+            return Standing("cannot tell", self.fitted.handicap, self.fitted.reach)
         return Standing("steady", "steady")
 
     def _standing_by(self, change: Change) -> Standing:
         metric = change.series.case.metric if change.series is not self.series else ""
         note = f"{metric}, {change.status}" if metric else change.status
         status = "improved" if change.kind == "improvement" else change.status
-        return Standing(status, change.headline, note, tone(change), change)
+        return Standing(status, change.holding.headline, note, tone(change), change)
+
+    def _of(self, change: Change) -> "Summary":
+        return next(entry for entry in (self, *self.metrics) if entry.series is change.series)
+
+    def around(self, change: Change) -> str:
+        """The sparkline of one of its changes, which starts after the one before."""
+        earlier = [c.row for c in self.changes if c.row < change.row and not c.is_broken]
+        return "" if change.is_broken else sparklines.of_change(change, max(earlier, default=0))
 
     @cached_property
     def sparkline(self) -> str:
         """Of what its standing speaks of."""
         change = self.standing.change
         if change and change.is_open and not change.is_broken:
-            return sparklines.of_change(change)
+            return self._of(change).around(change)
         return sparklines.of_rows(self.track, self.column, self.rows[-sparklines.POINTS :])
 
 

@@ -25,7 +25,8 @@ def main(commit: str, series: str, machine: str, reason: str | None) -> ExitCode
         shorter, longer = sorted((run.commit, full), key=len)
         is_prefix = len(shorter) >= _SHORTEST and all(c in "0123456789abcdef" for c in longer)
         is_commit = run.commit in (commit, full) or (is_prefix and longer.startswith(shorter))
-        return is_commit and machine in ("", run.machine.label, run.machine.hardware())
+        names = run.machine.label, run.machine.hardware(), run.machine.with_software()
+        return is_commit and machine in ("", *names)
 
     if not any(map(is_meant, table.runs + table.paired)):
         raise InputError(f"no result is of {commit!r}" + (f" on {machine!r}" if machine else ""))
