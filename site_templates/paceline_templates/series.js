@@ -51,7 +51,7 @@ function watchHistory(own) {
 
   async function update(settings) {
     const turn = ++newestTurn;
-    const others = await Promise.all(overlaid().filter((id) => id !== own.id).map((id) => loadSeries(id).catch(sayMissing)));
+    const others = await Promise.all(overlaid().filter((id) => id !== own.id).map((id) => loadSeries(id).catch(() => null)));
     if (turn !== newestTurn) return;
     shown = [own, ...others.filter(Boolean)];
     const { at, of, against } = linked();

@@ -19,8 +19,6 @@ function provide(name, value) {
   arrived.set(name, value);
 }
 
-class MissingData extends Error {}
-
 async function load(name) {
   if (!arrived.has(name) && !asked.has(name)) {
     asked.set(name, new Promise((done) => document.head.append(
@@ -28,22 +26,13 @@ async function load(name) {
   }
   await asked.get(name);
   asked.delete(name);
-  if (!arrived.has(name)) throw new MissingData(name);
-  return arrived.get(name);
-}
-
-function sayMissing(error) {
-  if (!(error instanceof MissingData)) throw error;
+  if (arrived.has(name)) return arrived.get(name);
+  const problem = `data/${name}.js could not be loaded`;
   document.getElementById("missing")?.remove();
   main.prepend(element("p", { id: "missing", className: "panel bad", role: "alert" },
-    `data/${error.message}.js could not be loaded, so this page is incomplete. Reload it; if that does not help, build the site again.`));
+    `${problem}, so this page is incomplete. Reload it; if that does not help, build the site again.`));
+  throw new Error(problem);
 }
-
-addEventListener("unhandledrejection", (event) => {
-  if (!(event.reason instanceof MissingData)) return;
-  event.preventDefault();
-  sayMissing(event.reason);
-});
 
 // One machine's commits by their keys, oldest first.
 async function loadTrack(name) {
@@ -85,7 +74,8 @@ function watch(form, update) {
   });
   addEventListener("hashchange", restore);
   // Someone may have typed before this script ran.
-  remember(Object.fromEntries(Object.entries(settings()).filter(([name, value]) => value && form.elements[name] === document.activeElement)));
+  const typed = fields.find((field) => field === document.activeElement && field.matches("input:not([type=checkbox])"));
+  if (typed?.value) remember({ [typed.name]: typed.value });
   return restore();
 }
 

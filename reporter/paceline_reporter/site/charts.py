@@ -135,7 +135,7 @@ def _styled(chart: Any) -> Any:
 
 
 def specifications() -> dict[str, Any]:
-    """Compiled to Vega, which spares each page that work. A page fills in the titles that start with `$`."""
+    """Compiled to Vega. A page fills in the titles that start with `$`."""
     charts = {"history": _history, "samples": _samples, "scaling": _scaling, "bars": _bars}
     return {
         name: vl_convert.vegalite_to_vega(_styled(make()).to_dict())

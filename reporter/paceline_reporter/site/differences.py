@@ -31,7 +31,7 @@ _DIGITS, _EXACT_DIGITS = 4, 8
 def opening_pair(findings: Findings) -> tuple[str, str]:
     """The commits around the newest finding that is open, else around any, else the last two."""
     changes = [f.worst for f in findings.items if f.worst.previous and f.worst.state != "cleared"]
-    if newest := max(changes, key=lambda c: (c.is_open, c.commit.date), default=None):
+    if newest := max(changes, key=lambda c: (c.is_open, c.commit.date, c.row), default=None):
         assert newest.previous
         return newest.previous.key, newest.commit.key
     track = max(findings.history.tracks, key=lambda track: (track.on_line > 1, track.last_seen))

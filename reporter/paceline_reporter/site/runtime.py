@@ -30,7 +30,7 @@ def vega(cache: Path) -> bytes:
     def bundle() -> str:
         import vl_convert
 
-        return vl_convert.javascript_bundle()
+        return vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;")
 
     return _cached(cache, "vega", version("vl-convert-python"), bundle)
 

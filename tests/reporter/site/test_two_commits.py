@@ -1,0 +1,70 @@
+"""The page that sets two commits side by side."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from paceline_collectors.results.format import Check, Pair, Paired
+from sites import Night
+
+ROWS = "#differences tbody tr"
+
+
+def test_it_opens_on_the_newest_finding_and_filters(visit, project):
+    page = visit("commits.html")
+    expect(page.locator("#outcome")).to_contain_text(project.commits[8][:8])
+    expect(page.locator(ROWS).first).to_contain_text("worse, in a paired run")
+    page.get_by_role("searchbox").fill("mine webgpu")
+    page.reload()
+    expect(page.locator(ROWS)).to_have_count(3)
+    page.get_by_label("Which rows").select_option("worse")
+    expect(page.locator("output")).to_have_text("Nothing matches")
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "said"),
+    [
+        ("v1.0", "v2.0", "“v2.0” was not measured. This is the nearest that was, 1 commit earlier"),
+        ("v1.0", "HEAD", "12 worse and 0 better, of 47 series"),
+        ("stable", "main~1", "1 worse and 0 better"),
+        ("HEAD~1", "v1.0", "0 worse and 12 better"),
+        ("v1.0", "constructor", "matches “constructor”"),
+    ],
+)
+def test_it_takes_tags_branches_and_head(visit, base, head, said):
+    page = visit(f"commits.html#base={base}&head={head}")
+    expect(page.locator("#outcome")).to_contain_text(said)
+
+
+def test_crashes_wrong_outputs_and_metrics_are_on_top(visit, repo):
+    for day, commit in enumerate([repo.commit(), repo.commit()]):
+        failure = {"status": "failed", "reason": "boom"} if day else {}
+        night = Night(commit, day).add("crash", None if day else 1, **failure)
+        for name in ("hasty", "sloppy"):
+            night.add(name, 0.2 if day else 1, check=Check(not day, reason="differs" * day))
+        night.add("hungry", 1, memory=10**8 * (11 if day else 1))
+        night.add("quick", 0.5 if day else 1).add("same", 1 + day / 1e3).save(repo)
+    repo.paceline("report")
+    page = visit("commits.html", repo.path / "site")
+    expect(page.locator("#outcome")).to_contain_text("4 worse (1 failing, 2 with wrong output)")
+    top = ["crash.*fails", "hasty.*wrong output", "sloppy.*wrong output", "memory.*11×", "quick"]
+    expect(page.locator(f"{ROWS}:nth-child(-n + 5)")).to_have_text(list(map(re.compile, top)))
+    expect(page.locator(f"{ROWS}:nth-child(-n + 4) .good")).to_have_count(0)
+
+
+def test_a_paired_run_outweighs_single_measurements(visit, repo):
+    base, head = repo.commit(), repo.commit()
+    nights = [
+        Night(base, 0).add("op", 1),
+        Night(head, 1).add("op", 1.5),
+        Night(head, 2).add("op", 1),
+    ]
+    case = nights[2].run.cases.pop()
+    nights[2].run.paired = Paired(base, [Pair(case, case, "unchanged", 1.0, 0.99, 1.01)])
+    for night in nights:
+        night.save(repo)
+    repo.paceline("report")
+    page = visit(f"commits.html#base={base}&head={head}", repo.path / "site")
+    expect(page.locator(ROWS)).to_contain_text("unchanged, in a paired run")
+    expect(page.locator("#outcome")).to_contain_text("0 worse")
