@@ -6,21 +6,16 @@ Usage: python benchmarks/speed.py GENERATOR ASV COMMITSxSERIES...
 repository in OUT/repo and its last result in OUT/pending. With "-" for ASV, only Paceline runs.
 """
 
-import functools
-import http.server
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from pathlib import Path
-from statistics import median
 
-from playwright.sync_api import sync_playwright
+import pages
 
-from paceline_collectors.backends import chromium
 from paceline_collectors.builds import cache
 
 PACELINE = str(Path(sys.executable).with_name("paceline"))
@@ -38,36 +33,6 @@ def timed(folder, *command):
 def packed(remote):
     subprocess.run(["git", "gc", "-q", "--prune=now"], cwd=remote, check=True)
     return sum(pack.stat().st_size for pack in remote.glob("objects/pack/*.pack"))
-
-
-class Quiet(http.server.SimpleHTTPRequestHandler):
-    def log_message(self, *_):
-        pass
-
-
-def page_times(site):
-    """Milliseconds from navigation until the findings are painted, and until a chart is drawn."""
-    server = http.server.ThreadingHTTPServer(
-        ("127.0.0.1", 0), functools.partial(Quiet, directory=site)
-    )
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    painted = "performance.getEntriesByName('first-contentful-paint')[0]?.startTime"
-    drawn = "document.querySelector('#history [data-drawn]') && performance.now()"
-    series = next(site.glob("series/*.html")).relative_to(site)
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium.path())
-
-        def load(path, moment):
-            page = browser.new_page()
-            page.goto(f"http://127.0.0.1:{server.server_port}/{path}", wait_until="commit")
-            reached = page.wait_for_function(moment).json_value()
-            page.close()
-            return reached
-
-        visits = [("index.html", painted), (series, drawn)]
-        times = [median(load(*visit) for _ in range(3)) for visit in visits]
-    server.shutdown()
-    return times
 
 
 def measure(out, asv):
@@ -91,7 +56,7 @@ def measure(out, asv):
     print(f"  results {cache.size(repo / 'results') / 1e6:.1f} MB,", end=" ")
     print(f"site {cache.size(repo / 'site') / 1e6:.1f} MB,", end=" ")
     print(f"one night {(packed(remote) - before) / 1e3:.0f} kB packed")
-    print("  overview {:.0f} ms, chart {:.0f} ms".format(*page_times(repo / "site")), flush=True)
+    pages.main(repo / "site")
 
 
 def main(generator, asv, *sizes):

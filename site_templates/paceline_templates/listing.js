@@ -1,12 +1,12 @@
 // Searches, filters, sorts and folds the page's table.
 const table = document.querySelector("[data-listing]"), form = document.getElementById("search");
-const unmatched = document.getElementById("unmatched"), { listing } = table.dataset;
+const unmatched = document.getElementById("unmatched"), later = document.getElementById("later"), { listing } = table.dataset;
 // Rows that a search opens in all and per group, that a click opens, and that "Show more" adds.
-const OPENED = 100, OPENED_EACH = 20, FIRST = 100, MORE = 300;
+const OPENED = 30, OPENED_EACH = 10, FIRST = 100, MORE = 300;
 
 const rows = new Map([...table.querySelectorAll("[data-row]")].map((row) => [Number(row.dataset.row), row]));
 const groups = [...table.tBodies].map((body) => ({ body, head: body.querySelector(".head") }));
-let index, settings, words = [], newestDraw = 0;
+let index, settings, words = [], newestDraw = 0, most, ordered;
 
 async function loadIndex() {
   const loaded = await load(listing);
@@ -39,12 +39,23 @@ function select() {
     if (ranks) group.found.sort(order);
   }
   const shown = groups.filter(({ found }) => found.length).sort((a, b) => order(a.found[0], b.found[0]));
-  let room = tests.length || !("folded" in table.dataset) ? OPENED : 0;
+  let room = tests.length ? OPENED : 0;
   for (const group of shown) {
-    group.limit = !group.head || shown.length === 1 ? FIRST : room <= 0 ? 0 : tests.length ? OPENED_EACH : FIRST;
+    const isFew = !("folded" in table.dataset) || (!group.head && !tests.length);
+    group.limit = isFew ? FIRST : !group.head || shown.length === 1 ? OPENED : room > 0 ? OPENED_EACH : 0;
     room -= Math.min(group.limit, group.found.length);
   }
   return shown;
+}
+
+function showGroups(found) {
+  const shown = found.slice(0, most), bodies = new Set(shown.map(({ body }) => body));
+  for (const { body } of groups) body.classList.toggle("later", !bodies.has(body));
+  const visible = [...table.tBodies].filter((body) => bodies.has(body));
+  if (shown.some(({ body }, place) => body !== visible[place])) table.append(...bodies);
+  later.hidden = found.length <= most;
+  later.firstChild.textContent = `Show the other ${found.length - most} workloads`;
+  return Promise.all(shown.map(fill));
 }
 
 async function rowAt(number) {
@@ -94,21 +105,19 @@ async function draw() {
   const turn = ++newestDraw;
   await loadIndex();
   if (turn !== newestDraw) return;
-  const shown = select(), count = shown.reduce((sum, { found }) => sum + found.length, 0);
-  for (const group of groups) group.body.hidden = !group.found.length;
-  const visible = [...table.tBodies].filter((body) => !body.hidden);
-  if (shown.some(({ body }, place) => body !== visible[place])) table.append(...shown.map(({ body }) => body));
+  const shown = (ordered = select()), count = shown.reduce((sum, { found }) => sum + found.length, 0);
   form.querySelector("output").value = `${whole(count)} of ${whole(index.rows.length)}`;
   table.hidden = !count;
   unmatched.hidden = count > 0;
   unmatched.querySelector("[data-keeps-search]")?.setAttribute("href", `findings.html#${new URLSearchParams({ search: settings.search })}`);
-  await Promise.all(shown.map(fill));
+  await showGroups(shown);
 }
 
 async function update(fields, cause) {
   const isFirst = !settings, isFiltered = Object.values(fields).some(Boolean);
   settings = { ...fields, sort: linked().sort ?? "" };
   words = wordsOf(settings.search);
+  most = Number(table.dataset.most);
   main.classList.toggle("filtered", isFiltered);
   for (const header of table.querySelectorAll("[data-sort]")) {
     const key = header.dataset.sort;
@@ -130,7 +139,7 @@ for (const header of table.querySelectorAll("[data-sort]")) {
 
 for (const group of groups.filter(({ head }) => head)) {
   const toggle = async () => {
-    if (!group.found) await draw();
+    if (!ordered) await draw();
     group.limit = group.limit ? 0 : FIRST;
     await fill(group);
   };
@@ -138,6 +147,14 @@ for (const group of groups.filter(({ head }) => head)) {
   cell.prepend(button("", null, { className: "fold", ariaLabel: `The series of ${cell.textContent}`, ariaExpanded: !group.body.matches(".folded") }));
   group.head.onclick = ({ target }) => target.closest("a") || toggle();
 }
+
+later.firstChild.onclick = async () => {
+  if (!ordered) await draw();
+  const next = ordered[most];
+  most = Infinity;
+  await showGroups(ordered);
+  next.body.querySelector("button, a").focus({ preventScroll: true });
+};
 
 // A large index waits for the first sign that the page is in use.
 for (const sign of ["pointermove", "pointerdown", "focusin"]) addEventListener(sign, loadIndex, { once: true });

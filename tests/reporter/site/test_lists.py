@@ -83,6 +83,18 @@ def test_a_large_overview_holds_only_its_groups_and_still_finds_every_row(visit,
     expect(page.locator(ROWS, has_text="Op11")).to_have_count(100)
 
 
+def test_many_workloads_are_shown_in_part_until_the_rest_is_asked_for(visit, folder):
+    load(folder, *(rows([1, 1, 1], f"op{number}") for number in range(50)))
+    folder.paceline("report")
+    expect(visit(site=folder.path / "site", java_script_enabled=False).locator(ROWS)).to_have_count(
+        50
+    )
+    page = visit(site=folder.path / "site")
+    page.get_by_role("button", name="Show the other 20 workloads").click()
+    expect(page.locator(ROWS)).to_have_count(50)
+    expect(page.get_by_role("link", name="op30")).to_be_focused()
+
+
 def test_a_findings_commands_stand_above_its_series_which_filter(visit, large):
     page = visit(page_of(large, "findings", "125× slower"), large)
     tops = [page.locator(part).first.bounding_box()["y"] for part in (".command", "#touched")]
