@@ -57,7 +57,7 @@ class Fitted:
     @property
     def reach(self) -> str:
         if self.visible > _BLIND:
-            return "shows no change yet"
+            return "cannot show a change yet"
         return f"shows changes from {percent(self.visible, signed=False)}"
 
 

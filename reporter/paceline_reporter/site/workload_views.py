@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from paceline_collectors.results.format import Check
 
-from ..quantities import quantity, scale_for
+from ..quantities import number, quantity, scale_for
 from .summaries import Summary
 from .workload_tables import Column, Table, advantage, is_usable, rank, tables
 
@@ -155,7 +155,10 @@ class View:
         worst, *_, best = sorted(rivals, key=lambda e: advantage(e.latest or 1, 1, e))
         problem = ", ".join(f"{n} {_params(best)[n]}" for n in names if n in _params(best))
         lead = advantage(best.latest or 1, worst.latest or 1, best)
-        return f"At {problem}, {self._variant(best)} is best: {lead:.2f}× {self._variant(worst)}."
+        # The last is named only as far as it differs.
+        is_beside = worst.series.machine_name == best.series.machine_name
+        last = self._backend(worst) if is_beside else self._variant(worst)
+        return f"At {problem}, {self._variant(best)} is best: {number(lead)}× {last}."
 
     @cached_property
     def sections(self) -> list[Section]:
