@@ -21,38 +21,51 @@ function troubleVerdict(old, now) {
   return old.value === null || now.value === null ? { tier: "lone", text: "–", why: "one side only" } : null;
 }
 
-function valueVerdict({ better, least, floor, noise, changes }, before, after, between, paired) {
-  const ratio = before === after ? 1 : 1 + (after - before) / Math.abs(before), rose = after > before;
-  const way = rose === (better === "lower") ? "worse" : "better";
-  const told = { ratio, text: Number.isFinite(ratio) ? extent(ratio) : "–" };
-  if (paired) return { ...told, tier: paired === "unchanged" ? "same" : way, why: `${paired === "unchanged" ? paired : way}, in a paired run` };
-  const size = Math.abs(after - before) / (Math.min(Math.abs(before), Math.abs(after)) || Number.MIN_VALUE);
-  if (size <= least || Math.abs(after - before) < floor) return { ...told, tier: "same", why: "within its threshold" };
-  // Steps that undo each other are no change.
-  const steps = changes.filter(([key]) => between(key)), sign = between.isBackwards ? -1 : 1;
-  const net = sign * steps.reduce((sum, [, from, to]) => sum + to - from, 0);
-  const cause = steps.filter(([, from, to]) => sign * (to - from) > 0 === rose).sort((a, b) => Math.abs(b[2] - b[1]) - Math.abs(a[2] - a[1]))[0];
-  if (cause && net > 0 === rose && Math.abs(net) > least * Math.min(Math.abs(before), Math.abs(after))) {
-    return { ...told, tier: way, why: `${way}, ${cause[3]}`, page: cause[4] };
+// The sum of the steps between two rows of a track, and the largest that goes its way.
+function netChange(changes, [from, to]) {
+  const sign = Math.sign(to - from), [first, last] = sign > 0 ? [from, to] : [to, from];
+  const steps = changes.filter(([row]) => row > first && row <= last).map(([, before, after, status, page, previous]) =>
+    ({ size: sign * (after - before), status, page, isInside: previous >= first }));
+  const net = steps.reduce((sum, { size }) => sum + size, 0);
+  return { net, cause: steps.sort((a, b) => Math.sign(net) * (b.size - a.size))[0] };
+}
+
+function valueVerdict({ better, least, floor, noise, changes }, before, after, rows, paired) {
+  const wayOf = (difference) => (difference > 0 === (better === "lower") ? "worse" : "better");
+  const told = (difference) => {
+    const ratio = difference ? 1 + difference / Math.abs(before) : 1;
+    return { ratio, text: Number.isFinite(ratio) ? extent(ratio) : "–" };
+  };
+  const difference = after - before, way = wayOf(difference), scale = Math.min(Math.abs(before), Math.abs(after));
+  const counts = (size) => Math.abs(size) > least * scale && Math.abs(size) >= floor;
+  const verdict = (tier, why, page) => ({ ...told(difference), tier, why, page });
+  if (paired) return paired === "unchanged" ? verdict("same", "unchanged, in a paired run") : verdict(way, `${way}, in a paired run`);
+  const { net, cause } = netChange(changes, rows);
+  if (counts(net) && counts(difference) && wayOf(net) === way) return verdict(way, `${way}, ${cause.status}`, cause.page);
+  // Noise, or an edit to the workload, can hide a regression from these two points.
+  if (counts(net) && wayOf(net) === "worse" && cause.isInside && ["open", "unconfirmed"].includes(cause.status)) {
+    return { ...verdict("worse", `worse by the history, ${cause.status}`, cause.page), ...told(net) };
   }
+  if (!counts(difference)) return verdict("same", "within its threshold");
   // Three standard deviations of a difference between two points.
-  if (noise !== null && size <= 3 * Math.SQRT2 * noise) return { ...told, tier: "same", why: "within noise" };
-  return { ...told, tier: way === "worse" ? "maybeWorse" : "maybeBetter", why: noise === null ? `${way}, in single measurements` : `${way}, but no lasting step` };
+  if (noise !== null && Math.abs(difference) <= 3 * Math.SQRT2 * noise * scale) return verdict("same", "within noise");
+  return verdict(way === "worse" ? "maybeWorse" : "maybeBetter", `${way}, ${noise === null ? "in single measurements" : "but no lasting step"}`);
 }
 
 // A metric gets a row only if it has something of its own to say.
 function isNews(row, parent) {
-  if (["same", "lone", "stillBroken"].includes(row.tier) || !parent?.ratio) return !parent && row.tier === "broken";
-  const isEcho = Math.abs(Math.abs(Math.log(row.ratio)) - Math.abs(Math.log(parent.ratio))) < row.least && row.unit !== "B";
-  return !row.tier.startsWith("maybe") || !isEcho;
+  if (!row.ratio && row.ratio !== 0) return false;
+  if (!row.tier.startsWith("maybe")) return row.tier !== "same";
+  // With no verdict, a time that only follows its case's is no news.
+  const size = ({ ratio }) => Math.abs(Math.log(ratio));
+  return row.unit === "B" || !parent?.ratio || Math.abs(size(row) - size(parent)) > row.least;
 }
 
 async function differencesOn(track, baseKey, headKey) {
   const { size, series, pairs } = await load(`${track.name}-series`), [base, head] = [baseKey, headKey].map((key) => track.commits.get(key));
   const [oldSide, newSide] = await Promise.all([base, head].map((commit) => sideOf(track, size, commit)));
-  const [first, last] = [base.row, head.row].sort((a, b) => a - b), isOnLine = !base.apart && !head.apart;
-  const between = (key) => isOnLine && track.commits.get(key).row > first && track.commits.get(key).row <= last;
-  between.isBackwards = base.row > head.row;
+  // A commit that is apart has no history between it and another.
+  const between = base.apart || head.apart ? [0, 0] : [base.row, head.row];
   const rows = new Map();
   for (const [id, name, unit, better, parent, least, floor, noise, changes] of series) {
     const old = oldSide(id), now = newSide(id), row = { id, name, unit, better, parent, least, floor, noise, changes, track, old, now };

@@ -73,7 +73,7 @@ def _described(
         threshold.floor,
         float(f"{entry.fitted.noise:.1g}") if entry.fitted and is_judged else None,
         [
-            [c.commit.key, c.before, c.after, c.status, finding_of[c].page]
+            [c.row, c.before, c.after, c.status, finding_of[c].page, c.previous_row]
             for c in entry.changes
             if not c.is_broken and c.state != "cleared"
         ],

@@ -155,4 +155,4 @@ def test_a_series_too_noisy_to_show_its_threshold_is_not_called_steady(folder):
     assert (blind["series"], blind["visible"]) == ("noisy", pytest.approx(0.4, abs=0.15))
     assert "steady" not in (folder.path / "site/badge.svg").read_text()
     overview = (folder.path / "site/index.html").read_text()
-    assert (overview.count(">steady<"), overview.count(">too noisy<")) == (1, 1)
+    assert (overview.count(">steady</span>"), overview.count(">too noisy<")) == (1, 1)

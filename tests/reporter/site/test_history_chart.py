@@ -73,7 +73,7 @@ def test_the_nearest_point_answers_and_a_click_pins_it(visit, project):
     expect(page.locator(".tip")).to_contain_text("Change <b>2</b>")
     page.mouse.click(x + 15, y + 40)
     before, commit = project.commits[1:3]
-    assert page.url == f"{address}#at={commit[:10]}"
+    expect(page).to_have_url(f"{address}#at={commit[:10]}")
     page.reload()
     pinned, name = page.locator("#pinned"), "decode cuda/torch/8t"
     for text in (

@@ -10,6 +10,7 @@ from histories import load, rows, sha
 from repos import Repo
 from sites import Night, page_of
 
+MARKUP = "<img src=x onerror=alert(1)>"
 ROWS = "[data-listing] tbody tr:not(.head, .more):visible"
 
 
@@ -23,7 +24,7 @@ def large(tmp_path_factory):
             for size in range(100):
                 seconds = (1 + size) * (125 if workload == 11 and day > 3 else 1)
                 night.add(f"suite.Op{workload}.time", seconds, params={"n": size})
-        night.save(repo)
+        night.add("suite.Op0.time", 1, params={"n": MARKUP}).save(repo)
     repo.paceline("report")
     return repo.path / "site"
 
@@ -77,9 +78,11 @@ def test_a_large_overview_holds_only_its_groups_and_still_finds_every_row(visit,
     expect(page.locator(".head").first).to_contain_text("125× slower")
     page.get_by_role("searchbox").fill("op7 n=99")
     expect(page.locator(ROWS)).to_have_text([re.compile(r"Op7.time\[n=99\]")])
+    page.get_by_role("searchbox").fill("onerror")
+    expect(page.locator(ROWS)).to_contain_text(MARKUP)
     page.get_by_role("searchbox").fill("op1")
-    expect(page.locator("output")).to_have_text("300 of 1,200")
-    page.get_by_role("button", name="Show more").first.click()
+    expect(page.locator("output")).to_have_text("300 of 1,201")
+    page.locator("tbody", has_text="Op11").get_by_role("button", name="Show more").click()
     expect(page.locator(ROWS, has_text="Op11")).to_have_count(100)
 
 

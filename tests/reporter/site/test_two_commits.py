@@ -5,6 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from histories import load, rows, sha
 from paceline_collectors.results.format import Check, Pair, Paired
 from sites import Night
 
@@ -68,3 +69,10 @@ def test_a_paired_run_outweighs_single_measurements(visit, repo):
     page = visit(f"commits.html#base={base}&head={head}", repo.path / "site")
     expect(page.locator(ROWS)).to_contain_text("unchanged, in a paired run")
     expect(page.locator("#outcome")).to_contain_text("0 worse")
+
+
+def test_a_stray_point_does_not_hide_a_regression(visit, folder):
+    load(folder, rows([1] * 10 + [1.5] * 8 + [1] + [1.5] * 8))
+    folder.paceline("report")
+    page = visit(f"commits.html#base={sha(3)}&head={sha(18)}", folder.path / "site")
+    expect(page.locator(ROWS)).to_contain_text("+50%worse by the history, open")
