@@ -71,9 +71,10 @@ async function differencesOn(track, baseKey, headKey) {
     const old = oldSide(id), now = newSide(id), row = { id, name, unit, better, parent, least, floor, noise, changes, track, old, now };
     if (old.value === null && now.value === null && !old.trouble && !now.trouble) continue;
     const forwards = pairs[`${baseKey} ${headKey}`]?.[id], backwards = pairs[`${headKey} ${baseKey}`]?.[id];
-    const [paired, ...values] = forwards ?? (backwards ? [backwards[0], backwards[2], backwards[1]] : []);
-    if (paired && !values.includes(null)) [old.value, now.value] = values;
+    const [paired, from, to, isOther] = forwards ?? backwards ?? [];
+    if (paired && from !== null && to !== null) [old.value, now.value] = forwards ? [from, to] : [to, from];
     rows.set(id, Object.assign(row, troubleVerdict(old, now) ?? valueVerdict(row, old.value, now.value, between, paired)));
+    if (isOther && row.why) row.why += ", other output";
   }
   return [...rows.values()].filter((row) => !row.parent || isNews(row, rows.get(row.parent)));
 }

@@ -1,5 +1,6 @@
 """The commits or releases that `run` is asked for."""
 
+import re
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -20,7 +21,9 @@ class Span:
     @property
     def is_range(self) -> bool:
         """What is measured already is then left out."""
-        return bool(self.tags or self.releases or self.every > 1 or ".." in " ".join(self.commits))
+        if self.releases:
+            return not re.fullmatch(r".+(==|@)\d[\w.+-]*", self.releases)
+        return bool(self.tags or self.every > 1 or ".." in " ".join(self.commits))
 
     def _thinned(self, line: list[Item]) -> list[Item]:
         """Counted from the oldest, so that a range which has grown resumes. The newest stays."""

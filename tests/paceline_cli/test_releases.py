@@ -46,6 +46,8 @@ def test_releases_are_a_history_of_their_own_in_order_of_version(place):
     assert (found["commit"], found["other_packages"]) == ("cost==1.10", [])
     place.paceline("report")
     assert "cost==1.10" in (place.path / "site/index.html").read_text()
+    again = place.paceline("run", "decode", "--releases", "cost==1.10", "--quick")
+    assert "tokens/s" in again.stdout
     place.paceline("accept", change["finding"])
     place.paceline("check")
 

@@ -94,7 +94,8 @@ def _block(track: Track, rows: slice) -> dict[str, Any]:
 
 
 def _paired_verdicts(track: Track, findings: Findings) -> dict[str, dict[str, Any]]:
-    """By the keys of both commits, and by series: the newest verdict of `compare`, and its size."""
+    """By the keys of both commits, and by series: the newest verdict of `compare`, its values, and
+    whether the outputs differed."""
     history, found = findings.history, defaultdict[str, dict[str, Any]](dict)
     runs = [run for run in history.paired if run.machine == track.series[0].machine]
     keys = {commit_label(c.id, dirty=c.place == Place.DIRTY): c.key for c in track.commits}
@@ -105,5 +106,9 @@ def _paired_verdicts(track: Track, findings: Findings) -> dict[str, dict[str, An
         for result in comparison.series if base and head else ():
             if result.series in ids and result.pair.verdict not in ("inconclusive", "failed"):
                 verdict = result.pair.verdict if result.is_shown else "unchanged"
-                found[f"{base} {head}"][ids[result.series]] = [verdict, *pair_values(result.pair)]
+                found[f"{base} {head}"][ids[result.series]] = [
+                    verdict,
+                    *pair_values(result.pair),
+                    bool(result.pair.output_difference),
+                ]
     return found

@@ -36,7 +36,9 @@ def verdict(step):
 @pytest.mark.parametrize("device", ONNX_DEVICES)
 def test_embedding_and_llm_run_and_agree_with_the_cpu(repo, device):
     repo.commit({"paceline.toml": TINY})
-    repo.paceline("run", "embedding", "llm", "--quick", "--device", device)
+    # Each case starts browsers of its own, so one precision must do there.
+    fewer = ["--param", "precision=fp32"] if device.startswith(("wasm", "browser")) else []
+    repo.paceline("run", "embedding", "llm", "--quick", "--device", device, *fewer)
     (run,) = repo.runs()
     assert {setup.device for setup in run.setups} == {device}
     assert all(case.check.passed and case.check.error is not None for case in run.cases)

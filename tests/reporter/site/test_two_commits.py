@@ -62,12 +62,14 @@ def test_a_paired_run_outweighs_single_measurements(visit, repo):
         Night(head, 2).add("op", 1),
     ]
     case = nights[2].run.cases.pop()
-    nights[2].run.paired = Paired(base, [Pair(case, case, "unchanged", 1.0, 0.99, 1.01)])
+    nights[2].run.paired = Paired(
+        base, [Pair(case, case, "unchanged", 1.0, 0.99, 1.01, output_difference=0.5)]
+    )
     for night in nights:
         night.save(repo)
     repo.paceline("report")
     page = visit(f"commits.html#base={base}&head={head}", repo.path / "site")
-    expect(page.locator(ROWS)).to_contain_text("unchanged, in a paired run")
+    expect(page.locator(ROWS)).to_contain_text("unchanged, in a paired run, other output")
     expect(page.locator("#outcome")).to_contain_text("0 worse")
 
 
