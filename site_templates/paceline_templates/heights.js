@@ -17,7 +17,8 @@ function fittingRange(lines, extras, newest, isLog) {
   const size = isLog ? 0.43 : Math.max(Math.abs(low), Math.abs(high)), reach = Math.max(high - low, 0.15 * size);
   const within = (room) => (height) => height >= low - room && height <= high + room;
   const [from, to] = ends([low, high, ...[...lines.flat(), ...extras].filter(within(reach)), ...newest.filter(within(reach + 3 * size))]);
-  const margin = 0.08 * (to - from) || 0.02 * size || 1;
+  // A line that is flat but for rounding is drawn flat.
+  const margin = to - from > 1e-9 * size ? 0.08 * (to - from) : 0.02 * size || 1;
   return [from - margin, to + margin];
 }
 

@@ -1,5 +1,7 @@
 // The history chart: turns series and settings into the marks of Altair's chart.
-const MOST_DOTS = 1500, LABEL_ROOM = 105;
+const MOST_DOTS = 1500;
+// In pixels.
+const LABEL_ROOM = 105, LEAST_MARGIN = 52, LETTER = 8;
 const TONES = { bad: "var(--bad)", warn: "var(--warn)", good: "var(--good)", calm: "var(--muted)" };
 
 async function loadSeries(id) {
@@ -92,7 +94,10 @@ class History {
     const newest = lines.map(({ points }) => points.at(-1)).filter((point) => point && timeline.holds(point.x)).map(({ y }) => y);
     const fitted = visible.length ? inside : drawn.map((points) => points.map(({ y }) => y));
     this.heights = fittingRange(fitted, band.flatMap(({ low, high }) => [low, high]), newest, this.isLog);
-    const { unit, grid } = this.grid(), ticks = timeline.ticks(this.width);
+    const { unit, grid } = this.grid();
+    const left = Math.max(LEAST_MARGIN, ...grid.map(([, label]) => 12 + LETTER * label.length));
+    if (left !== this.view.padding().left) this.view.padding({ ...this.view.padding(), left });
+    const ticks = timeline.ticks(this.width);
     const levels = lines.length > 1 || !own.points.length ? [] : own.series.levels;
     // Reversed, the page's own line lies on top.
     await paint(this.holder, {

@@ -185,3 +185,16 @@ def test_the_csv_has_every_digit_and_the_series_name(chart):
 def test_a_link_with_nonsense_still_draws(chart):
     page = chart("#from=x&to=y&at=z&of=q&against=w&axis=none")
     expect(page.locator(DOTS)).to_have_count(60)
+
+
+@pytest.mark.parametrize("values", [[5], [0] * 8, [-3, 0, 2, -1], [123_456_789, 123_456_999] * 4])
+def test_any_values_are_drawn_with_whole_labels(visit, folder, values):
+    load(folder, rows(values, unit="points", better="higher"))
+    folder.paceline("report")
+    site = folder.path / "site"
+    page = visit(page_of(site, "series", "op") + "#log=on", site)
+    expect(page.locator(DOTS)).to_have_count(len(values))
+    edge = page.locator("#history .chart").bounding_box()["x"]
+    labels = page.locator("#history .role-axis-label").last
+    assert labels.bounding_box()["x"] >= edge
+    assert len(set(labels.locator("text").all_text_contents())) > 2

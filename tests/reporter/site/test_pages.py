@@ -84,7 +84,7 @@ def test_awkward_names_are_shown_as_text(visit):
     page = visit("index.html#machine=ci")
     links = page.locator("#series [data-row] a.name:visible")
     expect(links).to_have_count(len(AWKWARD_NAMES))
-    found = [(a.text_content(), a.evaluate("a => a.href")) for a in links.all()]
+    found = [(a.text_content().removesuffix(" ci"), a.evaluate("a => a.href")) for a in links.all()]
     assert sorted(name for name, _ in found) == sorted(AWKWARD_NAMES)
     for name, link in found:
         page.goto(link)
