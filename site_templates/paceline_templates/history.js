@@ -1,5 +1,5 @@
 // The history chart: turns series and settings into the marks of Altair's chart.
-const MOST_DOTS = 1500;
+const MOST_DOTS = 600;
 // In pixels.
 const LABEL_ROOM = 105, LEAST_MARGIN = 52, LETTER = 8;
 const TONES = { bad: "var(--bad)", warn: "var(--warn)", good: "var(--good)", calm: "var(--muted)" };
@@ -103,7 +103,7 @@ class History {
     await paint(this.holder, {
       band,
       lines: drawn.flatMap((points, line) => points.map(({ x, y, line: { colour, dash } }) =>
-        ({ x, value: this.clamped(y), line, colour, dash, opacity: lines.length > 1 ? 0.9 : 0.35 }))).reverse(),
+        ({ x, value: this.clamped(y), line, colour, dash, opacity: lines.length > 1 || visible.length > MOST_DOTS ? 0.9 : 0.35 }))).reverse(),
       levels: levels.map(([key, value]) => ({ x: timeline.ofKey(key), value: own.height(value) })).filter(({ x, value }) => Number.isFinite(x + value)),
       dots: this.dots(visible).reverse(),
       changes: this.labelled(own.series.changes.map(([key, tone, label]) => ({ x: timeline.ofKey(key), colour: TONES[tone], label, rank: Object.keys(TONES).indexOf(tone) }))),

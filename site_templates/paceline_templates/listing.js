@@ -2,7 +2,7 @@
 const table = document.querySelector("[data-listing]"), form = document.getElementById("search");
 const unmatched = document.getElementById("unmatched"), later = document.getElementById("later"), { listing } = table.dataset;
 // Rows that a search opens in all and per group, that a click opens, and that "Show more" adds.
-const OPENED = 30, OPENED_EACH = 10, FIRST = 100, MORE = 300;
+const OPENED = 20, OPENED_EACH = 10, FIRST = 100, MORE = 300;
 
 const rows = new Map([...table.querySelectorAll("[data-row]")].map((row) => [Number(row.dataset.row), row]));
 const groups = [...table.tBodies].map((body) => ({ body, head: body.querySelector(".head") }));
@@ -27,6 +27,16 @@ function conditions() {
   ];
 }
 
+// Plain loops: this runs for every row on every key.
+function meetsAll(terms, tests) {
+  for (let test = 0; test < tests.length; test++) {
+    let term = 0;
+    while (term < terms.length && !tests[test][terms[term]]) term++;
+    if (term === terms.length) return false;
+  }
+  return true;
+}
+
 function select() {
   const tests = conditions(), ranks = index.ranks[settings.sort.replace(/^-/, "")];
   const sign = settings.sort.startsWith("-") ? -1 : 1;
@@ -34,7 +44,7 @@ function select() {
   for (const group of groups) {
     group.found = [];
     for (let row = group.start; row < group.end; row++) {
-      if (tests.every((meets) => index.rows[row].some((term) => meets[term]))) group.found.push(row);
+      if (meetsAll(index.rows[row], tests)) group.found.push(row);
     }
     if (ranks) group.found.sort(order);
   }
@@ -42,7 +52,7 @@ function select() {
   let room = tests.length ? OPENED : 0;
   for (const group of shown) {
     const isFew = !("folded" in table.dataset) || (!group.head && !tests.length);
-    group.limit = isFew ? FIRST : !group.head || shown.length === 1 ? OPENED : room > 0 ? OPENED_EACH : 0;
+    group.limit = isFew ? FIRST : !group.head || shown.length === 1 ? 2 * OPENED : room > 0 ? OPENED_EACH : 0;
     room -= Math.min(group.limit, group.found.length);
   }
   return shown;
