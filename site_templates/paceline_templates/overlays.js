@@ -63,7 +63,7 @@ function offerOverlays(box, own, family, choose) {
   };
   box.append(
     element("div", { className: "controls" }, element("span", { className: "muted" }, "Overlay"), ...switches), full,
-    element("details", { ontoggle: search.oninput }, element("summary", {}, `Overlay any of this workload's ${whole(others.length)} other series`),
+    element("details", { ontoggle: search.oninput }, element("summary", {}, "Overlay any other series of this workload"),
       element("div", { className: "controls" }, element("label", { className: "grow" }, search)), list));
   return refresh;
 }

@@ -94,7 +94,7 @@ def test_an_outlier_flattens_nothing_and_zoom_rescales_the_axis_and_its_unit(cha
     page.mouse.move(*dot_at(page, 8))
     for _ in range(4):
         page.mouse.wheel(0, -200)
-    expect(page).to_have_url(re.compile("from=.*to="))
+    expect(page).to_have_url(re.compile(f"to=({'|'.join(sha(n)[:10] for n in range(20))})"))
     page.reload()
     expect(page.locator("#history .chart")).to_contain_text("ns")
     assert 470 < min(heights(page)) < max(heights(page)) < 530
@@ -111,12 +111,11 @@ def test_a_pinch_zooms_the_chart_and_not_the_page_and_a_tap_pins(chart):
         touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
     touch.send("Input.dispatchTouchEvent", {"type": "touchEnd", "touchPoints": []})
     expect(page).to_have_url(re.compile("from="))
-    assert 14 <= page.locator(DOTS).count() <= 16
+    expect(page.locator(DOTS)).to_have_count(15)
     assert page.evaluate("visualViewport.scale") == 1
     expect(page.locator("#pinned")).to_have_text("")
-    first = re.search("from=(\\w+)", page.url)[1]
     page.touchscreen.tap(*dot_at(page, 0))
-    expect(page.locator("#pinned .sha")).to_have_text(first[:8])
+    expect(page.locator("#pinned .sha")).to_have_text(re.compile(f"{sha(19)[:8]}|{sha(20)[:8]}"))
 
 
 def test_the_keyboard_reads_points_and_zooms_and_a_table_has_them(chart):
@@ -129,8 +128,7 @@ def test_the_keyboard_reads_points_and_zooms_and_a_table_has_them(chart):
     for _ in range(4):
         plot.press("+")
     page.get_by_text("The points in view").click()
-    expect(page.locator("#points tbody tr")).to_have_count(page.locator(DOTS).count() - 1)
-    assert page.locator("#points tbody tr").count() < 12
+    expect(page.locator("#points tbody tr")).to_have_count(9)
     plot.press("0")
     expect(page.locator("#points tbody tr")).to_have_count(60)
     expect(page.locator("#points tr", has_text=sha(45)[:8])).to_contain_text("400 ms")

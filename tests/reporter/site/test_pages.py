@@ -77,6 +77,7 @@ def test_it_works_from_a_server_under_a_sub_path(visit, project):
         page.locator(".plot:has([data-drawn])").press("End")
         page.get_by_role("link", name="Every difference").click()
         expect(page.locator("#outcome")).to_contain_text("0 worse and 0 better")
+        page.close()  # it may still be asking for its icon
         server.shutdown()
 
 
