@@ -12,6 +12,7 @@ from paceline_collectors.results.format import LARGEST
 
 from ..history.commits import Commit
 from ..history.track import Trouble
+from ..quantities import number
 from .summaries import Summary
 
 _VENDOR_DEVICES = ("cuda", "xpu", "mps")
@@ -57,7 +58,9 @@ class Column:
         return any(ratio.is_mixed for ratio in self.ratios.values())
 
     def text(self, ratio: float) -> str:
-        return f"{100 * ratio:.0f}" if self.title == "% Perf" else f"{ratio:.2f}×"
+        if self.title != "% Perf":
+            return f"{number(ratio)}×"
+        return f"{100 * ratio:.0f}" if ratio >= 0.1 else f"{100 * ratio:.2g}"
 
 
 @dataclass

@@ -56,3 +56,10 @@ def test_a_table_says_what_it_lacks_and_which_commits_it_mixes(visit, folder):
     assert cells(page, "never") == ["not measured", "skipped", "needs both"]
     assert cells(page, "Average")[-1].strip() == "38over 2 of 4 rows"
     expect(page.locator(".footnotes")).to_contain_text("No value for ocl:0: ")
+
+
+def test_a_small_percent_perf_is_not_zero(visit, folder):
+    Night(sha(0), 0).add("net", 1, "cuda").add("net", 800, "wasm").save(folder)
+    folder.paceline("report")
+    site = folder.path / "site"
+    assert cells(visit(page_of(site, "workloads", "net"), site), "800 s")[-1] == "0.12"
