@@ -28,9 +28,15 @@ async function mount(holder, kind, titles = {}, logs = []) {
   Object.assign(holder, { role: label && "img", ariaLabel: label, ariaRoleDescription: null }).firstElementChild.ariaHidden = true;
 }
 
+// The width that a chart is given: where it does not fit its own axes, less their margins.
+function widthIn({ view, clientWidth }) {
+  const { left = 0, right = 0 } = view.autosize().type === "none" ? view.padding() : {};
+  return Math.max(100, clientWidth - left - right);
+}
+
 async function paint(holder, datasets, signals = {}) {
-  const { view } = holder, { left = 0, right = 0 } = view.autosize().type === "none" ? view.padding() : {};
-  view.width(Math.max(100, holder.clientWidth - left - right));
+  const { view } = holder;
+  view.width(widthIn(holder));
   for (const [name, rows] of Object.entries(datasets)) view.data(name, rows);
   for (const [name, value] of Object.entries(signals)) view.signal(name, value);
   await view.runAsync();

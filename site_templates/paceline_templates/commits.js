@@ -14,12 +14,11 @@ function rowOf({ id, name, unit, track, old, now, tier, text, why, page }, head,
 
 function showRows({ rows, head, several }, { search, show }, limit = ROWS) {
   const words = wordsOf(search);
-  const kept = rows.filter(({ tier, name, track }) => (!show || TIERS[tier][0] === show) && words.every((word) => `${name} ${track.machine}`.toLowerCase().includes(word)));
+  const kept = rows.filter(({ tier, name, track }) => (!show || TIERS[tier][0] === show) && hasAll(`${name} ${track.machine}`, words));
   const more = () => showRows({ rows, head, several }, { search, show }, limit * 5);
   table.hidden = !kept.length;
   form.querySelector("output").value = !rows.length ? "" : kept.length ? `${whole(kept.length)} of ${whole(rows.length)}` : "Nothing matches";
-  table.tBodies[0].replaceChildren(...kept.slice(0, limit).map((row) => rowOf(row, head, several)),
-    ...(kept.length > limit ? [element("tr", { className: "more" }, element("td", { colSpan: 3 }, button(`Show more of the other ${whole(kept.length - limit)}`, more)))] : []));
+  table.tBodies[0].replaceChildren(...kept.slice(0, limit).map((row) => rowOf(row, head, several)), ...moreRows(table, kept.length - limit, more));
 }
 
 function tally(rows) {

@@ -12,7 +12,7 @@ async function loadSeries(id) {
   return { ...data, id, track, points: points.filter(({ commit }) => commit) };
 }
 
-class History {
+class HistoryChart {
   constructor(holder) {
     this.holder = holder;
     this.view = holder.view;
@@ -41,8 +41,7 @@ class History {
   }
 
   get width() {
-    const { left, right } = this.view.padding();
-    return Math.max(100, this.holder.clientWidth - left - right);
+    return widthIn(this.holder);
   }
 
   get visible() {
@@ -50,10 +49,10 @@ class History {
   }
 
   // Where a point is drawn, from the holder's corner.
-  pixelOf({ x, y }) {
+  pixelOf({ x, y }, width = this.width) {
     const { left, top } = this.view.padding(), [low, high] = this.heights;
     return [
-      left + ((x - this.timeline.range[0]) / this.timeline.span) * this.width,
+      left + ((x - this.timeline.range[0]) / this.timeline.span) * width,
       top + ((high - this.clamped(y)) / (high - low)) * this.view.height(),
     ];
   }
@@ -64,11 +63,11 @@ class History {
   }
 
   nearest({ clientX, clientY }) {
-    const box = this.holder.getBoundingClientRect();
+    const box = this.holder.getBoundingClientRect(), { width } = this;
     let best, least = Infinity;
     for (const point of this.visible) {
       // People aim at a commit more than at a height.
-      const [x, y] = this.pixelOf(point), distance = Math.hypot(x + box.left - clientX, (y + box.top - clientY) / 3);
+      const [x, y] = this.pixelOf(point, width), distance = Math.hypot(x + box.left - clientX, (y + box.top - clientY) / 3);
       if (distance < least) [best, least] = [point, distance];
     }
     return best;

@@ -104,11 +104,9 @@ async function fill(group) {
     await fill(group);
     rows.get(found[limit]).querySelector("a").focus({ preventScroll: true });
   };
-  const rest = found.length > limit && element("tr", { className: "more" },
-    element("td", { colSpan: table.tHead.rows[0].cells.length }, button(`Show more of the other ${whole(found.length - limit)}`, more)));
   // The head stays, to keep the focus.
   while (body.lastChild && body.lastChild !== head) body.lastChild.remove();
-  body.append(...shown, ...(rest ? [rest] : []));
+  body.append(...shown, ...moreRows(table, found.length - limit, more));
 }
 
 async function draw() {

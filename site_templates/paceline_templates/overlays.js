@@ -56,7 +56,7 @@ function offerOverlays(box, own, family, choose) {
   };
   search.oninput = () => {
     const words = wordsOf(search.value);
-    const found = others.map(({ id, name, traits }) => ({ id, text: `${name}, ${traits.machine}` })).filter(({ text }) => words.every((word) => text.toLowerCase().includes(word)));
+    const found = others.map(({ id, name, traits }) => ({ id, text: `${name}, ${traits.machine}` })).filter(({ text }) => hasAll(text, words));
     list.replaceChildren(...found.slice(0, MOST_OFFERED).map(({ id, text }) => check(text, [id])),
       element("small", {}, found.length > MOST_OFFERED ? `Search to reach the other ${whole(found.length - MOST_OFFERED)}.` : found.length ? "" : "Nothing matches."));
     refresh();

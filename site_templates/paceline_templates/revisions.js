@@ -1,5 +1,5 @@
 // Finds the measured commit that a hash, tag, branch or HEAD stands for.
-const startsAlike = (text, key) => text.length > 3 && (key.startsWith(text) || (/^[0-9a-f]{7,}$/.test(key) && text.startsWith(key)));
+const startsAlike = (text, key) => text.length > 3 && (key.startsWith(text) || (isHash(key) && text.startsWith(key)));
 
 // Where a name leads on the branch: a key, its position if it has one, and the commits skipped to get there.
 function located(text, commits, { named, line }) {
@@ -9,7 +9,7 @@ function located(text, commits, { named, line }) {
     ?? (ref ? undefined : commits.find(({ key }) => startsAlike(hash, key)));
   const key = measured?.key ?? (ref ? named[ref][0] : line.find((each) => startsAlike(hash, each)));
   const steps = [...back.matchAll(/~(\d*)|\^/g)].reduce((sum, [, count]) => sum + Number(count || 1), 0);
-  const skipped = measured || !ref ? 0 : named[ref][2];
+  const skipped = measured || !ref ? 0 : named[ref][1];
   if (!key) return null;
   if (steps <= skipped) return { key, position: line.indexOf(key), skipped: skipped - steps };
   const position = line.indexOf(key) - (steps - skipped);

@@ -2,7 +2,7 @@
 const panel = document.getElementById("history"), plot = panel.querySelector(".plot");
 
 function watchHistory(own) {
-  const form = panel.querySelector("form"), chart = new History(plot.firstElementChild);
+  const form = panel.querySelector("form"), chart = new HistoryChart(plot.firstElementChild);
   const tip = plot.appendChild(element("div", { className: "tip", hidden: true, ariaHidden: true }));
   const pinned = element("div", { id: "pinned" }, element("div", { role: "status" }), element("div", {}));
   const overlays = element("div", { id: "overlays" });
@@ -11,7 +11,7 @@ function watchHistory(own) {
   panel.append(pinned, overlays, points, element("p", { className: "muted small" },
     "Dots are medians, the band is the middle half of the samples, and the bold line is the fitted level. A triangle lies beyond the axis. "
     + "Scroll, pinch or press + and − to zoom, and drag to pan. Click, tap or use the arrow keys to pin a point."));
-  let shown = [own], refreshOverlays, newestTurn = 0, isDue = false, resting;
+  let refreshOverlays, newestTurn = 0, isDue = false, resting;
 
   const change = (settings) => {
     remember({ ...chart.timeline.link, ...settings });
@@ -53,9 +53,8 @@ function watchHistory(own) {
     const turn = ++newestTurn;
     const others = await Promise.all(overlaid().filter((id) => id !== own.id).map((id) => loadSeries(id).catch(() => null)));
     if (turn !== newestTurn) return;
-    shown = [own, ...others.filter(Boolean)];
     const { at, of, against } = linked();
-    chart.arrange(shown, { ...settings, against });
+    chart.arrange([own, ...others.filter(Boolean)], { ...settings, against });
     chart.timeline.link = linked();
     showLegend(panel.querySelector(".legend"), chart, choose);
     const line = chart.lines.find(({ series }) => series.id === of) ?? chart.lines[0];
@@ -68,7 +67,7 @@ function watchHistory(own) {
   }
 
   document.getElementById("unzoom").onclick = () => change({ from: "", to: "" });
-  document.getElementById("download").onclick = () => download(shown);
+  document.getElementById("download").onclick = () => download(chart.lines.map(({ series }) => series));
   return watch(form, update).then(async () => {
     listen(plot, chart, on);
     onResize(chart.holder, on.moved);
@@ -94,7 +93,12 @@ function watchSamples({ samples, unit, track }) {
     await mount(holder, "samples", { unit: name });
     paint(holder, { samples: sides.flatMap(([side, values]) => values.map((value, at) => ({ side, value: value / size, jitter: (at * 0.618) % 1 }))) });
   };
-  watch(form, draw);
+  // The link also changes for the history, which leaves these as they are.
+  let drawn;
+  watch(form, ({ around }) => {
+    if (around !== drawn) draw();
+    drawn = around;
+  });
   onResize(holder, draw);
 }
 

@@ -82,6 +82,14 @@ function watch(form, update) {
 const day = (date) => new Date(date).toISOString().slice(0, 10);
 const whole = (count) => count.toLocaleString("en");
 const wordsOf = (search) => search.toLowerCase().split(/\s+/).filter(Boolean);
+const hasAll = (text, words) => words.every((word) => text.toLowerCase().includes(word));
+const isHash = (key) => /^[0-9a-f]{7,}$/.test(key);
+
+// The row that ends a table's part while `count` rows are left out of it; else no row.
+function moreRows(table, count, onclick) {
+  const colSpan = table.tHead.rows[0].cells.length;
+  return count > 0 ? [element("tr", { className: "more" }, element("td", { colSpan }, button(`Show more of the other ${whole(count)}`, onclick)))] : [];
+}
 
 // The size and name of the unit in which a value reads best.
 function scaleFor(value, unit, ladders) {
@@ -108,7 +116,7 @@ function extent(ratio, digits = 3) {
 
 // A commit's name, linked to its forge, then its subject and its pull request.
 function commitLine({ key, short, subject, pull, apart }) {
-  const isLinked = repository && /^[0-9a-f]{7,}$/.test(key);
+  const isLinked = repository && isHash(key);
   return [
     element(isLinked ? "a" : "span", { className: "sha", ...(isLinked && { href: `${repository}/commit/${key}` }) }, short),
     ` ${subject} `,

@@ -43,6 +43,11 @@ class Config(msgspec.Struct, forbid_unknown_fields=True):
         """The thresholds as shares of a value."""
         return {pattern: _share(pattern, size) for pattern, size in self.thresholds.items()}
 
+    @property
+    def address(self) -> str:
+        """`url`, ending in a slash; empty if it is not set."""
+        return self.url and self.url.rstrip("/") + "/"
+
 
 def _share(pattern: str, size: float | str) -> float:
     found = re.fullmatch(r"\s*(\d+(?:[.,]\d+)?)\s*%\s*", str(size))

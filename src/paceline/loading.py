@@ -121,6 +121,6 @@ def write_site(workspace: Workspace, findings: Findings, folder: Path | None = N
     if folder.resolve().is_relative_to(workspace.results):
         raise InputError("the site cannot go inside results/; choose another --out folder")
     with lock(folder / ".paceline-lock"):
-        address = workspace.config.url and workspace.config.url.rstrip("/") + "/"
-        output.write(folder, site_files(workspace, findings, output.owned_in(folder), address))
+        earlier = output.owned_in(folder)
+        output.write(folder, site_files(workspace, findings, earlier, workspace.config.address))
     return folder

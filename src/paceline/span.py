@@ -1,6 +1,5 @@
 """The commits or releases that `run` is asked for."""
 
-import re
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -22,7 +21,7 @@ class Span:
     def is_range(self) -> bool:
         """What is measured already is then left out."""
         if self.releases:
-            return not re.fullmatch(r".+(==|@)\d[\w.+-]*", self.releases)
+            return Release.parse(self.releases) is None
         return bool(self.tags or self.every > 1 or ".." in " ".join(self.commits))
 
     def _thinned(self, line: list[Item]) -> list[Item]:

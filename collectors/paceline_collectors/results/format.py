@@ -76,9 +76,11 @@ class Machine(Struct, frozen=True, omit_defaults=True):
         cores = {0: "", 1: "1 core"}.get(self.cores, f"{self.cores} cores")
         return ", ".join(filter(None, (self.cpu, cores, self.gpu))) or "unknown hardware"
 
+    def title(self) -> str:
+        return self.label or self.hardware()
+
     def with_software(self) -> str:
-        name = self.label or self.hardware()
-        return f"{name} ({self.software})" if self.software else name
+        return f"{self.title()} ({self.software})" if self.software else self.title()
 
 
 class Setup(Struct, omit_defaults=True):

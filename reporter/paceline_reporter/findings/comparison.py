@@ -256,8 +256,7 @@ class Comparison:
     @property
     def subject(self) -> str:
         head = commit_phrase(short(self.run.commit), dirty=self.run.dirty)
-        machine = self.run.machine.label or self.run.machine.hardware()
-        line = f"{head} against {short(self.base)}, on {machine}"
+        line = f"{head} against {short(self.base)}, on {self.run.machine.title()}"
         shared = len(self._ratios)
         if shared > 1 and self.mean_ratio:
             line += f"; mean cost {percent(self.mean_ratio - 1)} over {shared} shared cases"

@@ -91,9 +91,7 @@ class Finding:
             for name, (old, new) in worst.other_causes.items()
             if name in packages or name == "onnxruntime-web"
         ]
-        setup = worst.series.setup
-        chosen = ["--workload", (worst.series.parent or worst.series).name]
-        chosen += ["--device", setup.device] * bool(setup.device) + ["--quick"] * setup.quick
+        chosen = ["--workload", *worst.series.selection]
         return [shlex.join(["paceline", "compare", *s, *chosen]) for s in sides[:_CAUSES_NAMED]]
 
     def answers_to(self, target: str) -> bool:

@@ -40,6 +40,10 @@ class Commit:
     def is_hash(self) -> bool:
         return bool(re.fullmatch(r"[0-9a-f]{7,64}", self.id))
 
+    @property
+    def label(self) -> str:
+        return commit_label(self.id, dirty=self.place == Place.DIRTY)
+
     @cached_property
     def key(self) -> str:
         """Names it in the site's data and links."""

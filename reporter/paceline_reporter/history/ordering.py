@@ -97,7 +97,7 @@ def _name_machines(series: list[Series]) -> None:
     """A name that stands for several machines is shown with what tells them apart."""
     namesakes = defaultdict(set)
     for entry in series:
-        namesakes[entry.machine.label or entry.machine.hardware()].add(entry.machine)
+        namesakes[entry.machine.title()].add(entry.machine)
     names = {}
     for name, machines in namesakes.items():
         hardware, software = {m.hardware() for m in machines}, {m.software for m in machines}

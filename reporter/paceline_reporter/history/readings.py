@@ -54,6 +54,12 @@ class Series:
     # The case's own series, if this is one of its metrics.
     parent: "Series | None" = None
 
+    @property
+    def selection(self) -> list[str]:
+        """The command-line arguments that pick its case."""
+        device = ["--device", self.setup.device] if self.setup.device else []
+        return [(self.parent or self).name, *device, *["--quick"] * self.setup.quick]
+
     @classmethod
     def of(cls, case: Case, setup: Setup, machine: Machine, source: str) -> "Series":
         bare = msgspec.structs.replace(case, samples=[])

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from paceline_collectors.results.format import CSV_COLUMNS, FORMULA_START, commit_label
+from paceline_collectors.results.format import CSV_COLUMNS, FORMULA_START
 
-from ..history.commits import Commit, Place
+from ..history.commits import Commit
 from ..history.ordering import History
 from ..history.readings import Series
 
@@ -21,8 +21,7 @@ def _cells(*texts: str) -> str:
 
 
 def commit_cells(commit: Commit) -> str:
-    label = commit_label(commit.id, dirty=commit.place == Place.DIRTY)
-    return _cells(label, commit.date.isoformat())
+    return _cells(commit.label, commit.date.isoformat())
 
 
 def series_cells(series: Series) -> tuple[str, str]:

@@ -24,10 +24,8 @@ def for_points(series: Series) -> dict[str, Template]:
     }
     if series.source != "paceline":
         return found
-    options = ["--device", series.setup.device] if series.setup.device else []
-    options += ["--quick"] if series.setup.quick else []
-    options += ["--machine", series.machine.label] if series.machine.label else []
-    chosen = shlex.join([(series.parent or series).name, *options])
+    label = ["--machine", series.machine.label] if series.machine.label else []
+    chosen = shlex.join([*series.selection, *label])
     span = "--releases" if series.machine.software.endswith(HISTORY) else "--commits"
     return {
         "run": ("Measure it again", f"paceline run {chosen} {span} ", ""),

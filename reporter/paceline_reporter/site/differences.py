@@ -13,7 +13,7 @@ from ..findings.comparison import Comparison
 from ..findings.grouping import Finding
 from ..findings.judging import Findings
 from ..findings.pair_values import pair_values
-from ..history.commits import KEY_LENGTH, Place, Ref
+from ..history.commits import KEY_LENGTH, Ref
 from ..history.readings import Series
 from ..history.track import Track
 from .data import significant, track_name
@@ -45,7 +45,7 @@ def files(
     finding_of: Mapping[Change, Finding],
     refs: Mapping[str, Ref],
 ) -> Iterator[File]:
-    named = {name: [commit.key, commit.position, steps] for name, (commit, steps) in refs.items()}
+    named = {name: [commit.key, steps] for name, (commit, steps) in refs.items()}
     line = [commit.id[:KEY_LENGTH] for commit in findings.history.log.line]
     yield script("refs", {"named": named, "line": line})
     for track in findings.history.tracks:
@@ -98,8 +98,10 @@ def _paired_verdicts(track: Track, findings: Findings) -> dict[str, dict[str, An
     whether the outputs differed."""
     history, found = findings.history, defaultdict[str, dict[str, Any]](dict)
     runs = [run for run in history.paired if run.machine == track.series[0].machine]
-    keys = {commit_label(c.id, dirty=c.place == Place.DIRTY): c.key for c in track.commits}
-    ids = {series.name: series.id for series in track.series} if runs else {}
+    if not runs:
+        return {}
+    keys = {commit.label: commit.key for commit in track.commits}
+    ids = {series.name: series.id for series in track.series}
     for run in sorted(runs, key=lambda run: run.moment):
         comparison = Comparison(run)
         base, head = keys.get(comparison.base), keys.get(commit_label(run.commit, dirty=run.dirty))

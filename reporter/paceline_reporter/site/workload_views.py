@@ -182,7 +182,8 @@ class View:
             ]
             for machine, own in _grouped(newest_first, lambda e: e.series.machine_name).items()
         }
-        current = set(map(id, self._current))
+        # A workload with a chart against a parameter gets no bars.
+        current = set() if self.scaling else set(map(id, self._current))
         bars = [entry for entry in entries if id(entry) in current]
         chart = None
         if 1 < len(bars) <= _BARS and len(set(map(self._variant, bars))) <= _COLOURS:

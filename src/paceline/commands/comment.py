@@ -27,7 +27,7 @@ def main(results: Path | None, pull_request: int | None) -> ExitCode:
     # Another job's results bring their acceptances with them; this checkout is not theirs.
     acceptances = [] if results else reviewed_files.brought_since(workspace, run.paired.base)
     comparison = Comparison(with_acceptances(public.run_of(run), acceptances))
-    site = actions.site_url(workspace.config.url)
+    site = actions.site_url(workspace.config.address)
 
     def link(result: Result) -> str:
         return site and f"{site}index.html#search={quote(result.series[:200], safe='')}"

@@ -38,7 +38,7 @@ def site_url(configured: str) -> str:
         or not name
         or os.environ.get("GITHUB_SERVER_URL", "https://github.com") != "https://github.com"
     ):
-        return configured and configured.rstrip("/") + "/"
+        return configured
     host = f"{owner.lower()}.github.io"
     return f"https://{host}/" if name.lower() == host else f"https://{host}/{name}/"
 
