@@ -17,7 +17,7 @@ from .. import quantities
 from ..findings import caveats
 from ..findings.comparison import operator_share
 from ..findings.judging import Findings
-from ..history.commits import Ref
+from ..history.commits import Ref, short
 from . import commands, differences, runtime, summaries, workload_views
 from .data import Families, TrackData, track_name
 from .lists import PRESSING, Lists
@@ -72,6 +72,7 @@ def _environment(options: Options) -> jinja2.Environment:
         quantities.counted,
         quantities.number,
         summaries.tone,
+        short,
     ):
         environment.filters[function.__name__] = function
     environment.filters["grouped"] = "{:,}".format

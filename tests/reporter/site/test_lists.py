@@ -164,3 +164,11 @@ def test_the_commands_for_an_import_work_as_pasted(visit, repo):
         repo.paceline(*shlex.split(command)[1:])
     assert len(repo.export()) == 23
     assert repo.json("check")["status"] == "No open regressions"
+
+
+def test_a_withdrawal_names_a_version_in_full(folder):
+    load(folder, rows([1, 1, 9], commits=["release-1.0", "release-1.1", "release-1.2"]))
+    folder.paceline("withdraw", "release-1.2", "--reason", "swapping")
+    folder.paceline("report")
+    overview = (folder.path / "site/index.html").read_text()
+    assert 'Everything at <span class="sha">release-1.2</span>' in overview
