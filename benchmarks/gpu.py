@@ -1,16 +1,22 @@
 """`paceline compare` and `bisect` on a CUDA GPU.
 
 Usage: python benchmarks/gpu.py verdicts REPOSITORY [TRIALS]
+       python benchmarks/gpu.py changes REPOSITORY...
+       python benchmarks/gpu.py bursts REPOSITORY
        python benchmarks/gpu.py bisect [TRIALS]
        python benchmarks/gpu.py others [NAME...]
 
 verdicts  REPOSITORY has the tags base, same (a no-op) and slower (every case is slower)
+changes   each REPOSITORY has the tags base, same and head; the budget is 45 s
+bursts    `run` on a free card, then `run` and `verdicts` beside a job that fills it in bursts;
+          it deletes REPOSITORY/results
 bisect    a 4% slowdown of a launch-bound decoder, among 16 commits
 others    a no-op and a slowdown of each of: triton, compiled, llm
 """
 
 import json
 import random
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,6 +24,8 @@ import time
 from collections import Counter
 from pathlib import Path
 from statistics import median
+
+from paceline_collectors.results import store
 
 DECODER = """
 import torch
@@ -82,6 +90,16 @@ def decode(backend):
     torch.nn.functional.silu = slower
     return llm.on_torch(backend, "seeded-1b", "fp16", "decode", 32)
 """
+NEIGHBOUR = """
+import random, time, torch
+x = torch.randn(8192, 8192, device="cuda", dtype=torch.half)
+print(flush=True)
+while True:
+    end = time.monotonic() + random.uniform(0.1, 0.6)
+    while time.monotonic() < end:
+        (x @ x).sum().item()
+    time.sleep(random.uniform(0.1, 0.6))
+"""
 OTHERS = {"triton": TRITON, "compiled": COMPILED, "llm": LLM}
 
 
@@ -125,10 +143,10 @@ def show(found, seconds):
             print(f"  {result['series']}: {', '.join(facts)}", flush=True)
 
 
-def verdicts(folder, trials=10):
+def verdicts(folder, trials=10, *options):
     tally, times = Counter(), []
     for head, right in [("same", "unchanged"), ("slower", "regression")] * int(trials):
-        found, seconds = paceline(folder, "compare", "base", head)
+        found, seconds = paceline(folder, "compare", "base", head, *options)
         show(found, seconds)
         times.append(seconds)
         slower = {
@@ -150,6 +168,32 @@ def verdicts(folder, trials=10):
     print(dict(tally), f"median {median(times):.1f} s, at most {max(times):.1f} s")
 
 
+def changes(*folders):
+    for folder in folders:
+        for head in ("head", "same"):
+            print(f"{Path(folder).name}, {head}:", end=" ")
+            show(*paceline(folder, "compare", "base", head, "--budget", "45"))
+
+
+def stored(folder, tag, title):
+    shutil.rmtree(results := Path(folder, "results"), ignore_errors=True)
+    command = [sys.executable, "-m", "paceline", "run", "--commits", tag]
+    subprocess.run(command, cwd=folder, capture_output=True, check=True)
+    for case in (case for run in store.load(results, {}) for case in run.cases):
+        print(f"{title}, {case.name}: {case.seconds():.4g} s {case.spoiled_by}", flush=True)
+
+
+def bursts(folder):
+    stored(folder, "base", "free")
+    with subprocess.Popen([sys.executable, "-c", NEIGHBOUR], stdout=subprocess.PIPE) as neighbour:
+        try:
+            neighbour.stdout.readline()
+            stored(folder, "same", "shared")
+            verdicts(folder, 1, "--budget", "45")
+        finally:
+            neighbour.kill()
+
+
 def bisect(trials=3):
     for _ in range(int(trials)):
         with tempfile.TemporaryDirectory() as folder:
@@ -169,4 +213,5 @@ def others(*names):
 
 
 if __name__ == "__main__":
-    {"verdicts": verdicts, "bisect": bisect, "others": others}[sys.argv[1]](*sys.argv[2:])
+    modes = (verdicts, changes, bursts, bisect, others)
+    {mode.__name__: mode for mode in modes}[sys.argv[1]](*sys.argv[2:])

@@ -52,9 +52,9 @@ class Group:
 
     @property
     def wanted_pairs(self) -> int:
-        """Steps with helpers may share a port, and get no company."""
+        """A step that waits for more than its card may share a port, and gets no company."""
         cases = self.waiting(plain=False)
-        if any(each.check is Outcome.OPEN and each.waits for each in cases):
+        if any(e.check is Outcome.OPEN and e.waits and not e.has_only_a_card for e in cases):
             return 1
         return max(_LEAST_BATCH, *(stopping_rule.pairs_to_next_look(len(e.aided)) for e in cases))
 

@@ -15,6 +15,7 @@ from ..metrics import OWN
 from ..metrics.definition import Source, Threshold
 from ..metrics.device import DEVICE_TIME
 from ..results.format import Case, series_name
+from ..results.privacy import LEFT_OUT
 from ..thresholds import Thresholds
 from ..worker.protocol import Pass, Use
 from . import estimates, stopping_rule
@@ -61,7 +62,6 @@ class Context:
 
     # Among how many the chance of a false alarm is shared.
     cases: float
-    metrics: float
     prior: Prior
 
 
@@ -212,6 +212,11 @@ class Evidence(Pairs):
     def add(self, pair: PairSeen, snapshots: Both[Snapshot], *, is_plain: bool) -> None:
         seen = pair.sides
         cards = [one.report.card for one in seen]
+        asked, used = {job.setup.device for job in self.jobs}, {one.report.device for one in seen}
+        if len(asked) > len(used):
+            both = f"it takes no `device` argument, and ran on {min(used)} on both sides"
+            self.fail(Side.HEAD, UnusedError(LEFT_OUT + both))
+            return
         if self._leaves_out(is_shared=any(card and card.is_shared for card in cards)):
             for side in Side:
                 self.sides[side].learn_the_setup(seen[side])
@@ -328,23 +333,31 @@ class Evidence(Pairs):
         final = final or self.shared_pairs >= _MOST_SHARED
         if self.job.is_timed and self.decision is None:
             self.decision = self._of_its_time(chance, context.prior, final=final)
-        is_regression = self.job.is_timed and bool(self.decision) and self.looks_worse()
+        is_regression = self.job.is_timed and bool(self.decision)
+        is_regression = is_regression and (self.looks_worse() or self.has_slower_kernels)
         if is_regression:
             self._pairs_at_regression = min(self._pairs_at_regression, self.pairs)
             final = final or self.pairs >= self._pairs_at_regression + _PAIRS_AFTER
-        # Beside a regression, a metric only says more about an alarm that is raised in any event.
-        of_a_metric = stopping_rule.chance_of(
-            1 if is_regression else context.metrics, are_metrics=not is_regression
-        )
         for name, metric in self.metrics.items():
             metric.is_beside_the_point = is_regression
             is_lost = metric.comes_from(Source.DEVICE_PROFILE) and not self.has_device_time
+            # Beside a regression, a metric only says more about an alarm that is raised anyway.
+            claims = 1 if is_regression else self._claims_beside(name, context)
+            of_a_metric = stopping_rule.chance_of(claims, are_metrics=not is_regression)
             metric.decide(of_a_metric if name else chance, final=final or is_lost)
         if "" in self.metrics:
             self.decision = self.metrics[""].decision
         elif self.job.is_timed and self.decision is None and self._is_time_moot:
             self.decision = self._of_its_time(chance, context.prior, final=True)
         self._is_over = final
+
+    def _claims_beside(self, name: str, context: Context) -> float:
+        """Among how many a metric shares its chance. The kernels' time is the closest that a GPU's
+        step can be measured, and gets as much as all others."""
+        others = len(self.metrics) - 1
+        if DEVICE_TIME.name not in self.metrics:
+            return context.cases * len(self.metrics)
+        return context.cases * 2 * (1 if name == DEVICE_TIME.name else others)
 
     def close(self, context: Context, snapshots: Both[Snapshot]) -> None:
         """The time is over."""
@@ -362,8 +375,8 @@ class Evidence(Pairs):
         # A step that turns out faster would excuse them.
         has_cause = self.has_slower_kernels and not self._looks_better
         has_cause = has_cause and self.pairs >= _ENOUGH_WITH_SLOWER_KERNELS
-        return self.check is not Outcome.OPEN and (
-            has_cause or (is_aside and self.pairs >= LEAST_PAIRS)
+        return has_cause or (
+            self.check is not Outcome.OPEN and is_aside and self.pairs >= LEAST_PAIRS
         )
 
     def _of_its_time(self, chance: float, prior: Prior, *, final: bool) -> Decision | None:
@@ -392,6 +405,11 @@ class Evidence(Pairs):
     @property
     def has_slower_kernels(self) -> bool:
         return self.is_worse(DEVICE_TIME.name)
+
+    @property
+    def has_the_same_kernel_time(self) -> bool:
+        decision = (metric := self.metrics.get(DEVICE_TIME.name)) and metric.decision
+        return bool(decision and decision.verdict == "unchanged")
 
     @property
     def _looks_better(self) -> bool:

@@ -34,7 +34,7 @@ class MetricEvidence:
     sign: int = 1
     all_values: list[Values] = field(default_factory=list)
     decision: Decision | None = None
-    # Whether its case is a regression in any event, so that brief looks for stalls will do.
+    # Whether its case is a regression in any event, so that brief and forked pairs will do.
     is_beside_the_point: bool = False
 
     def comes_from(self, source: Source) -> bool:
@@ -50,7 +50,7 @@ class MetricEvidence:
         if self.comes_from(Source.SCAN) and not self.is_beside_the_point:
             return [each for each in self.all_values if not each.is_brief]
         plain = [each for each in self.all_values if each.is_plain]
-        if not plain or not self.comes_from(Source.COLD_START):
+        if not plain or not self.comes_from(Source.COLD_START) or self.is_beside_the_point:
             return self.all_values
         # The latest, since the first may have met a cold disk.
         is_suspect = abs(self.estimate(plain[-1]).value) >= _SUSPECT_START * self._beyond

@@ -86,6 +86,12 @@ class Pairs:
             all(c.waits for c in conducts[side::2]) for side in (0, 1)
         )
 
+    @property
+    def has_only_a_card(self) -> bool:
+        """Whether it works on a GPU, and has no helpers."""
+        has_card = all(side.started.has_card for pair in self.looks for side in pair.sides)
+        return has_card and not any(c.has_helpers or c.has_children for c in self.conducts)
+
     def file(self, pair: PairSeen, *, is_plain: bool, may_reopen: bool) -> None:
         if is_plain and pair.is_brief:
             self.look = pair

@@ -1,6 +1,7 @@
 """Finds the cases of a comparison, and which of them share a process."""
 
 import itertools
+from collections import defaultdict
 
 from ..builds.snapshot import Snapshot
 from ..errors import InputError
@@ -34,10 +35,18 @@ def _across_settings(
 ) -> Both[dict[str, Job]]:
     """Base's cases go under the names of head's that differ from them only in the settings."""
 
+    runtimes = defaultdict(set)
+    for side in Side:
+        for job in jobs[side].values():
+            runtimes[side, job.source, job.case.name].add(job.setup.runtime)
+
     def rest(job: Job) -> object:
-        setup = (
-            getattr(job.setup, key) for key in ("device", "runtime") if key not in terms.settings
+        # A workload may take one runtime on the CPU, and another on a GPU.
+        old, new = (runtimes[side, job.source, job.case.name] for side in Side)
+        free = terms.settings | (
+            {"runtime"} if "device" in terms.settings and not old & new else set()
         )
+        setup = (getattr(job.setup, key) for key in ("device", "runtime") if key not in free)
         params = {key: value for key, value in job.case.params.items() if key not in terms.settings}
         return job.source, job.case.name, *setup, *sorted(params.items())
 
@@ -60,6 +69,9 @@ def _across_settings(
             del base[key], head[key]
         if not head:
             raise InputError("the sides' settings come to the same for every workload")
+    is_whole = not any(job.is_stand_in for side in jobs for job in side.values())
+    if terms.has_only_settings and is_whole and not base.keys() & head.keys():
+        raise InputError("no case runs with both sides' settings; `paceline list` shows the cases")
     named = {head.get(key, job).series: job for key, job in base.items()}
     return Both(named, {job.series: job for job in head.values()})
 

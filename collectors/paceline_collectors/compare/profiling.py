@@ -154,6 +154,8 @@ def _by_operators(
 
     if not on_gpu:
         return profiler.value, by_operators.of_the_host(inquiry, profiler, prepare)
+    if profiler is Profiler.TORCH and evidence.has_the_same_kernel_time:
+        return f"{profiler}, host time", by_operators.of_the_host(inquiry, profiler, prepare)
     # Those that gave the device's time will do, if they have the operators.
     passes = by_operators.paired(evidence.passes)
     is_same = profiler is device_time.profiler_of(evidence.sides.head.setup)

@@ -160,9 +160,7 @@ class _Schedule:
         if untouched and self._in_play:
             is_in_play = evidence.use is not Use.NOTHING
             cases = self._in_play / _FOR_IN_PLAY if is_in_play else untouched / (1 - _FOR_IN_PLAY)
-        # The others will have about as many metrics.
-        cases *= self._terms.heads
-        return Context(cases, cases * len(evidence.metrics), self._prior)
+        return Context(cases * self._terms.heads, self._prior)
 
     def _tell(self, evidence: Evidence) -> None:
         self._listener.progress(evidence.job.series, self._done)

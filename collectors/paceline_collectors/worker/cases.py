@@ -149,9 +149,11 @@ def find(
     address: Address, workloads: list[Workload], settings: Settings
 ) -> tuple[Workload, dict[str, Any]]:
     """The workload and the real parameter values."""
-    for workload in workloads:
-        if (workload.name, workload.runtime) == (address.name, address.runtime):
-            for row in combinations(workload, address.device, settings):
-                if _labels(row) == address.params:
-                    return workload, row
+    named = [w for w in workloads if (w.name, w.runtime) == (address.name, address.runtime)]
+    asked = (address.device or "cpu",)
+    # Each device may have a function of its own.
+    for workload in sorted(named, key=lambda w: (address.device, "") not in _devices(w, asked)):
+        for row in combinations(workload, address.device, settings):
+            if _labels(row) == address.params:
+                return workload, row
     raise InapplicableError("this commit does not have the case")

@@ -194,13 +194,17 @@ class Timekeeper:
             total += spent[-1]
         return timings, spent
 
+    def _take_over(self) -> None:
+        """The other side has had the caches and the GPU, which shows in a quick step."""
+        if self.cost < _TIMED_SINGLY:
+            self._time(1)
+
     def turn(self, calls: int, *, sharpen: bool) -> Timing:
         return self._apart(partial(self._turn, calls, sharpen=sharpen))
 
     def _turn(self, calls: int, *, sharpen: bool) -> Timing:
         self._has_children |= not sharpen
-        if self.cost < _TIMED_SINGLY:
-            self._time(1)  # the other side has had the caches, and the GPU
+        self._take_over()
         if not sharpen:
             return Timing(seconds := self._sample(calls).seconds, seconds).per_call(calls)
         timing = contention.watched(lambda: self._sample(calls).seconds, time.perf_counter)
@@ -220,6 +224,8 @@ class Timekeeper:
         # Timing them costs more than quick calls do.
         with self._paused() if self.cost < _TIMED_SINGLY else nullcontext():
             at_once = sampling.calls_to_fill(_BETWEEN_LOOKS, self.cost)
+            if calls > len(self._raw):
+                self._take_over()
             while calls > len(self._raw):
                 self._apart(partial(self._time_singly, min(at_once, calls - len(self._raw))))
             while confirms and len(self._raw) < most and self._stalls() == 1:

@@ -145,3 +145,24 @@ def test_device_time_is_the_time_in_which_any_kernel_runs(spans):
     ticks = {tick for start, length in spans for tick in range(start, start + length)}
     kernels = [Activity("", start, start + length) for start, length in spans]
     assert busy_seconds(kernels) == len(ticks) / 1e9
+
+
+@pytest.mark.parametrize("runtime", ["numpy", ""])
+def test_devices_are_compared_where_each_has_a_function_of_its_own(repo, runtime):
+    declared = f"""
+@workload(name="step", runtime="{runtime}", devices=["cpu"])
+def on_the_host(device):
+    sys.modules["_paceline_collectors.worker.stopwatch"].clock = lambda: ticks[0]
+    ticks = [0]
+    return lambda: ticks.append(ticks.pop() + 0.004)
+"""
+    bench = BENCH.replace("\ndef step():", '(devices=["cuda"])\ndef step(device):') + declared
+    repo.commit({"bench.py": bench, "model.py": "def run(): launch(1000)"})
+    (result,) = repo.compared("device=cpu", "device=cuda")
+    assert (result["verdict"], result["change"]) == ("improvement", pytest.approx(-0.75))
+
+
+def test_a_step_that_picks_its_own_device_is_not_unchanged_across_devices(repo):
+    commit(repo, "launch(1000)")
+    done = repo.paceline("compare", "device=cpu", "device=cuda", code=4)
+    assert "ran on cuda on both sides" in done.stdout

@@ -118,6 +118,18 @@ def test_a_library_that_starts_a_thread_is_not_forked(repo, site):
     assert all(pid == loader for _, pid, loader, _ in notes())
 
 
+def test_the_thread_of_jemalloc_is_no_reason_not_to_fork(repo, site):
+    thread = """
+import pathlib, threading
+(thread := threading.Thread(target=threading.Event().wait, daemon=True)).start()
+pathlib.Path(f"/proc/self/task/{thread.native_id}/comm").write_text("jemalloc_bg_thd")
+"""
+    site.write({"pandas.py": thread + PANDAS})
+    repo.commit({"cost.py": USES})
+    repo.paceline("compare", "HEAD", "HEAD")
+    assert any(pid != loader for _, pid, loader, _ in notes())
+
+
 def test_an_old_commit_is_not_credited_with_a_newer_ones_import(repo, site):
     site.write({"pandas-3.dist-info/RECORD": "pandas.py,,"})
     commits = [repo.commit({"cost.py": "PID, SECONDS = 0, 1"}), repo.commit({"cost.py": USES})]

@@ -19,6 +19,9 @@ from . import wire
 from .imports import Imports
 
 _DEVICES = ("/dev/nvidia", "/dev/dri", "/dev/kfd", "/dev/dxg")
+# The thread in which jemalloc frees pages. After a fork, the allocator does that as it goes.
+# PyArrow starts one, and pandas and scikit-learn load PyArrow wherever it is installed.
+_DISPENSABLE = b"jemalloc_bg_thd"
 # The sizes of Python's small objects, and a little more than the allocator's pools hold of each.
 _SMALL_SIZES, _POOL_BYTES = range(8, 480, 16), 20_000
 # Bytes and pages: enough to move what follows to any place in a cache.
@@ -113,14 +116,21 @@ def _load(preload: Preload) -> Loaded:
 
 def _can_fork() -> bool:
     """A child would have neither the threads nor a usable device."""
-    if len(list(Path("/proc/self/task").iterdir())) > 1:
+    if not _is_alone():
         with warnings.catch_warnings(action="ignore"):
             if not (pid := os.fork()):  # OpenBLAS ends its threads for a fork, and starts anew
                 os._exit(0)
         os.waitpid(pid, 0)
     opened = [os.path.realpath(path) for path in Path("/proc/self/fd").iterdir()]
-    is_alone = len(list(Path("/proc/self/task").iterdir())) == 1
-    return is_alone and not any(path.startswith(_DEVICES) for path in opened)
+    return _is_alone() and not any(path.startswith(_DEVICES) for path in opened)
+
+
+def _is_alone() -> bool:
+    names = []
+    for thread in Path("/proc/self/task").iterdir():
+        with suppress(OSError):  # it has ended
+            names.append((thread / "comm").read_bytes().strip())
+    return sum(name != _DISPENSABLE for name in names) == 1
 
 
 def _become_child(files: list[int], seed: int, inheritance: Inheritance) -> None:
