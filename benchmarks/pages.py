@@ -57,7 +57,7 @@ def main(folder):
     threading.Thread(target=server.serve_forever, daemon=True).start()
     drawn = random.Random(0).choices(sorted(site.glob("data/" + "[0-9a-f]" * 12 + ".js")), k=9)
     series = [f"series/{data.stem}.html" for data in drawn]
-    names = [re.search("<title>(.*) ·", (site / path).read_text())[1][:10] for path in series[:3]]
+    names = [re.search('"name":"(.*?)",', data.read_text())[1][:10] for data in drawn[:3]]
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium.path())
 

@@ -13,6 +13,8 @@ from .inquiry import Inquiry
 from .shares import Account, Change
 
 Passes = list[Both[Pass]]
+# Copies beside the kernels move the count of those that run at a time by less.
+_OVERLAPS = 1.15
 
 
 class HostOnlyError(Exception):
@@ -29,6 +31,19 @@ def on_the_device(
     """A device's own clock can be taken as it is."""
     exact = Change(change.before, change.ratio, change.ratio)
     return operators.account([each.map(table) for each in passes], exact)
+
+
+def overlap(passes: Passes, change: Change) -> str:
+    """A note, if the change comes with one in how many kernels run at a time."""
+    timed = [each for each in passes if all(one.device_time for one in each)]
+    if not timed:
+        return ""
+    old, new = (
+        median(sum(s for s, _ in one.operators.values()) / (one.device_time or 1) for one in side)
+        for side in zip(*timed, strict=True)
+    )
+    is_cause = new > _OVERLAPS * old if change.ratio < 1 else old > _OVERLAPS * new
+    return f"{old:.1f} kernels ran at a time before, and {new:.1f} after" if is_cause else ""
 
 
 def on_the_host(passes: Passes, change: Change) -> Account:

@@ -88,6 +88,7 @@ class MetricEvidence:
             self.is_coarse,
             # Where compilers keep their work, every further cold start is a dear one.
             least=1 if self.comes_from(Source.COLD_START) else stopping_rule.LEAST_PAIRS,
+            is_steady=self.comes_from(Source.DEVICE_PROFILE),
         )
         found = list(map(self.estimate, self.values))
         self.decision = stopping_rule.decide(found, claim, final=final)

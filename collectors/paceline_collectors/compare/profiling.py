@@ -135,6 +135,8 @@ def _of_a_step(inquiry: Inquiry, evidence: Evidence) -> Profile | None:
         profile = _profile(name, found, inquiry.change)
         if found.explains:
             return profile
+        if note := by_operators.overlap(by_operators.paired(evidence.passes), inquiry.change):
+            return _profile(name, replace(found, error=0), inquiry.change, note)
     if kind_of(setup.device).startswith(("wasm", "browser")):  # no sampler sees into a page
         return profile
     with suppress(by_stacks.ElsewhereError):
@@ -162,6 +164,7 @@ def _by_operators(
     if not (passes and is_same and device_time.passes(profiler, inquiry.cost)[0].with_operators):
         passes = by_operators.take(inquiry, profiler, 0, prepare)
     found = by_operators.on_the_device(passes, inquiry.change)
-    if found.explains or not any(each.head.on_host for each in passes):
+    is_on_the_device = found.explains or by_operators.overlap(passes, inquiry.change)
+    if is_on_the_device or not any(each.head.on_host for each in passes):
         return f"{profiler}, device time", found
     return f"{profiler}, host time", by_operators.of_the_host(inquiry, profiler, prepare)

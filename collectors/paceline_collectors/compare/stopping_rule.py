@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from statistics import fmean, median, variance
 
 from ..metrics.definition import ROUNDING
@@ -35,6 +35,8 @@ _SLOW_HEAD, _SLOW_BASE = 0.8, 0.03
 # Processes form two camps if no other gap between them reaches this share of the widest, less the
 # threshold.
 _CLEAR_GAP = 0.5
+# The numbers of pairs at which ranks can prove a change, and an interval may not yet.
+_RANKED = range(8, 33)
 # A coarse metric: the quiet pairs that outweigh one that shows a change; how many times its
 # threshold an interval must rule out; and the pairs that it gets, to prove a speed-up and at most.
 _QUIET_PER_HIT, _COARSELY_RULED_OUT, _PAIRS_FOR_BETTER, _MOST_COARSE = 2, 1.5, 8, 32
@@ -57,6 +59,8 @@ class Claim:
     least: int = LEAST_PAIRS
     witnesses: int = 0
     prior: Prior = field(default_factory=Prior)
+    # Whether its clock keeps its speed, so that processes of different pairs can be compared.
+    is_steady: bool = False
 
 
 @dataclass(frozen=True)
@@ -90,8 +94,10 @@ def decide(estimates: Sequence[Estimate], claim: Claim, *, final: bool) -> Decis
     against_lots = LOOKS[0] if final else max(LEAST_PAIRS, -math.log(claim.chance, _LOTS))
     if is_a_look and (low > beyond or high < -beyond) and pairs >= against_lots:
         return Decision("regression" if value > 0 else "improvement", *wide)
-    if counted := _by_counting(estimates, beyond, claim.chance * (1 - _FOR_THE_INTERVAL)):
-        return counted
+    ways = (_by_counting, _by_ranks) if claim.is_steady else (_by_counting,)
+    for way in ways:
+        if counted := way(estimates, beyond, claim.chance * (1 - _FOR_THE_INTERVAL) / len(ways)):
+            return counted
     _, low, high = narrow = interval(estimates, _MISS, claim.prior)
     if claim.is_coarse:
         may_be_better = value < -beyond and count < _PAIRS_FOR_BETTER and not final
@@ -157,6 +163,27 @@ def _by_counting(estimates: Sequence[Estimate], beyond: float, chance: float) ->
                 pairs=len(pairs),
             )
     return None
+
+
+def _by_ranks(estimates: Sequence[Estimate], beyond: float, chance: float) -> Decision | None:
+    """Whether nearly all of one side's processes are slower than all of the other's: Mann and
+    Whitney's test, with the interval of Hodges and Lehmann. Where an autotuner picks among a few
+    kernels, that shows long before the pairs' mean does. Each pair halves the chance."""
+    count = len(estimates)
+    if count not in _RANKED:
+        return None
+    # Of the orders of all processes, at most as many have n crossings as n has partitions.
+    orders = [1] + [0] * 2 * count
+    for part in range(1, len(orders)):
+        for total in range(part, len(orders)):
+            orders[total] += orders[total - part]
+    allowed = chance / 2 ** (1 + _RANKED.index(count)) * math.comb(2 * count, count)
+    crossings = sum(so_far <= allowed for so_far in accumulate(orders)) - 1
+    shifts = sorted(one.level + one.value - other.level for one in estimates for other in estimates)
+    low, high = shifts[crossings], shifts[-1 - crossings]
+    if crossings < 0 or (low <= beyond and high >= -beyond):
+        return None
+    return Decision("regression" if low > beyond else "improvement", median(shifts), low, high)
 
 
 def pairs_to_next_look(pairs: int) -> int:

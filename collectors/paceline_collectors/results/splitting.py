@@ -13,10 +13,17 @@ from . import public
 from .format import Case, Count, Run, Sample, Timings
 
 # As Paceline writes them. Where they are written another way they stay in, which only costs time.
-_NUMBERS = re.compile(
-    rb',"(?:(?:calls":\d+,")?(?:memory":\d+,")?samples":\[\[[^"]*\]\]|timings":\[[^]"]*\]'
-    rb'|more":\{(?:"[\w ]+":[-+.\de]+,?)*\})'
-)
+# Each field has a pattern of its own, since a literal start makes the search three times as quick.
+_NUMBERS = {
+    start: re.compile(start + rest)
+    for start, rest in {
+        b',"calls":': rb'\d+(?=,"(?:memory":\d+,")?samples":\[\[)',
+        b',"memory":': rb'\d+(?=,"samples":\[\[)',
+        b',"samples":': rb'\[\[[^"]*\]\]',
+        b',"timings":': rb'\[[^]"]*\]',
+        b',"more":': rb'\{(?:"[\w ]+":[-+.\de]+,?)*\}',
+    }.items()
+}
 
 
 class Numbers(msgspec.Struct, gc=False):
@@ -55,7 +62,9 @@ class Splitter(dict[bytes, Case]):
 
     def split(self, data: bytes) -> SplitRun:
         whole = msgspec.json.decode(data, type=_WithNumbers)
-        described = msgspec.json.decode(_NUMBERS.sub(b"", data), type=_WithDescriptions).cases
+        for start, pattern in _NUMBERS.items():
+            data = pattern.sub(b"", data) if start in data else data
+        described = msgspec.json.decode(data, type=_WithDescriptions).cases
         cases = list(map(self.__getitem__, map(bytes, described)))
         fields = msgspec.structs.asdict(whole)
         fields["cases"] = []

@@ -142,3 +142,18 @@ def test_the_search_finds_any_culprit(culprit):
 def test_the_search_names_nobody_when_it_cannot_tell():
     assert search([1, 1, None, None, 2, 2]) == (None, [2, 3, 4])
     assert search([1.02**n for n in range(9)]) == (None, list(range(1, 9)))
+
+
+def test_ranks_see_past_an_autotuners_lots_and_keep_their_chance():
+    seeded, claim = random.Random(0), Claim(0.01, 0.01, 0.0015, is_steady=True)
+
+    def verdicts(change, trials, claim=claim):
+        def draw():
+            base, head = with_lots(seeded, 0.5, 0.5, size=0.034, noise=0.002)()
+            return base, head + change
+
+        return Counter(decided(claim, draw, most=14) for _ in range(trials))
+
+    assert verdicts(0.047, 100)["regression"] > 70
+    assert verdicts(0.047, 100, Claim(0.01, 0.01, 0.0015))["regression"] < 50
+    assert verdicts(0.01, 2000)["regression"] <= 3

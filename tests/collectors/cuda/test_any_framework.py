@@ -166,3 +166,9 @@ def test_a_step_that_picks_its_own_device_is_not_unchanged_across_devices(repo):
     commit(repo, "launch(1000)")
     done = repo.paceline("compare", "device=cpu", "device=cuda", code=4)
     assert "ran on cuda on both sides" in done.stdout
+
+
+def test_lost_overlap_is_named_as_the_cause(repo):
+    commit(repo, "launch(1000); launch(1000, stream=1)"), commit(repo, "launch(1000); launch(1000)")
+    printed = repo.paceline("compare", "HEAD~", code=1).stdout
+    assert "2.0 kernels ran at a time before, and 1.0 after" in printed
