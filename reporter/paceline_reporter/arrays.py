@@ -32,5 +32,12 @@ def quartiles(values: Array, sizes: Array) -> Array:
 
 def runs_of(keys: Array) -> tuple[Array, Array]:
     """Where each stretch of equal keys starts, and its length."""
-    starts = np.flatnonzero(np.diff(keys, prepend=keys[:1] - 1))
-    return starts, np.diff(starts, append=len(keys))
+    is_edge = np.ones(len(keys) + 1, bool)
+    np.not_equal(keys[1:], keys[:-1], out=is_edge[1:-1])
+    edges = is_edge.nonzero()[0]
+    return edges[:-1], edges[1:] - edges[:-1]
+
+
+def narrow(numbers: Array) -> Array:
+    """In the smallest signed type that holds these counts."""
+    return numbers.astype(np.min_scalar_type(-1 - int(numbers.max(initial=0))), copy=False)

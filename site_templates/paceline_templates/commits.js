@@ -71,18 +71,21 @@ async function compare(tracks, refs, { base: from, head: to }) {
   return { rows, lines, several: tracks.length > 1 };
 }
 
+keepPlace(() => ({ limit: table.querySelectorAll("tbody tr:not(.more)").length }));
 Promise.all([load("refs"), ...form.dataset.tracks.split(" ").map(loadTrack)]).then(([refs, ...tracks]) => {
   const commits = [...new Map(tracks.flatMap((track) => [...track.commits])).values()].sort((a, b) => b.date - a.date);
   const offer = () => document.getElementById("known").append(
     ...Object.keys(refs.named).map((name) => new Option("", name)),
     ...commits.map(({ key, short, subject, apart }) => new Option(subject, apart ? key : short)));
   form.addEventListener("focusin", offer, { once: true });
-  return watch(form, async (settings) => {
+  return watch(form, async (settings, cause) => {
     const turn = ++newestTurn, pair = JSON.stringify([settings.base, settings.head]);
     const result = pair === comparedLast ? found : await compare(tracks, refs, settings);
     if (turn !== newestTurn) return;
     if (result !== found) outcome.replaceChildren(...result.lines.map((parts) => element("p", {}, ...parts)));
     [found, comparedLast] = [result, pair];
-    showRows(found, settings);
+    const place = cause === "link" && history.state;
+    showRows(found, settings, Math.max(ROWS, place?.limit ?? 0));
+    if (place) scrollTo(0, place.top);
   });
 });

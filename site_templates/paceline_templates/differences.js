@@ -1,4 +1,4 @@
-// Judges each series between two commits, by what `compare` and `check` found there.
+// The row of each series between two commits. Its verdict is looked up in what `compare` and `check` found.
 const FAILED = 2, WRONG = 3, TROUBLES = ["not measured", "skipped", "fails", "wrong output"];
 // In the order of the table: the filter that shows them, and their colour.
 const TIERS = {
@@ -13,7 +13,7 @@ async function sideOf(track, size, { row, key }) {
   return (id) => ({ value: values[columns.get(id)] ?? null, trouble: Number(troubles[columns.get(id)] ?? 0) });
 }
 
-function troubleVerdict(old, now) {
+function troubleRow(old, now) {
   const [was, is] = [old, now].map(({ trouble }) => trouble >= FAILED);
   if (is && old.trouble === now.trouble) return { tier: "stillBroken", text: TROUBLES[now.trouble], why: "at both" };
   if (is) return { tier: "broken", text: TROUBLES[now.trouble] };
@@ -21,34 +21,27 @@ function troubleVerdict(old, now) {
   return old.value === null || now.value === null ? { tier: "lone", text: "–", why: "one side only" } : null;
 }
 
-// The sum of the steps between two rows of a track, and the largest that goes its way.
-function netChange(changes, [from, to]) {
-  const sign = Math.sign(to - from), [first, last] = sign > 0 ? [from, to] : [to, from];
-  const steps = changes.filter(([row]) => row > first && row <= last).map(([, before, after, status, page, previous]) =>
-    ({ size: sign * (after - before), status, page, isInside: previous >= first }));
-  const net = steps.reduce((sum, { size }) => sum + size, 0);
-  return { net, cause: steps.sort((a, b) => Math.sign(net) * (b.size - a.size))[0] };
+const OPPOSITE = { worse: "better", better: "worse", same: "same" };
+
+// What the history says from one row of a track to another, if anything.
+function fromHistory({ starts, nets, causes }, [from, to]) {
+  const [first, last] = [from, to].map((row) => starts.filter((start) => start <= row).length).sort((a, b) => a - b);
+  const [cause, ratio] = nets[last - 1]?.[first] ?? [], [way, status, page] = causes[cause] ?? [];
+  return way && { status, page, ...(from < to ? { way, ratio } : { way: OPPOSITE[way] }) };
 }
 
-function valueVerdict({ better, least, floor, noise, changes }, before, after, rows, paired) {
-  const wayOf = (difference) => (difference > 0 === (better === "lower") ? "worse" : "better");
-  const told = (difference) => {
-    const ratio = difference ? 1 + difference / Math.abs(before) : 1;
-    return { ratio, text: Number.isFinite(ratio) ? extent(ratio) : "–" };
-  };
-  const difference = after - before, way = wayOf(difference), scale = Math.min(Math.abs(before), Math.abs(after));
-  const counts = (size) => Math.abs(size) > least * scale && Math.abs(size) >= floor;
-  const verdict = (tier, why, page) => ({ ...told(difference), tier, why, page });
-  if (paired) return paired === "unchanged" ? verdict("same", "unchanged, in a paired run") : verdict(way, `${way}, in a paired run`);
-  const { net, cause } = netChange(changes, rows);
-  if (counts(net) && counts(difference) && wayOf(net) === way) return verdict(way, `${way}, ${cause.status}`, cause.page);
-  // Noise, or an edit to the workload, can hide a regression from these two points.
-  if (counts(net) && wayOf(net) === "worse" && cause.isInside && ["open", "unconfirmed"].includes(cause.status)) {
-    return { ...verdict("worse", `worse by the history, ${cause.status}`, cause.page), ...told(net) };
-  }
-  if (!counts(difference)) return verdict("same", "within its threshold");
-  if (noise !== null && Math.abs(difference) <= noise * scale) return verdict("same", "within noise");
-  return verdict(way === "worse" ? "maybeWorse" : "maybeBetter", `${way}, ${noise === null ? "in single measurements" : "but no lasting step"}`);
+function valueRow({ better, least, floor, noise, old, now }, paired, said) {
+  const difference = now.value - old.value, scale = Math.min(Math.abs(old.value), Math.abs(now.value));
+  const way = difference > 0 === (better === "lower") ? "worse" : "better";
+  const differs = Math.abs(difference) > least * scale && Math.abs(difference) >= floor;
+  const row = (tier, why, page, ratio = difference ? 1 + difference / Math.abs(old.value) : 1) =>
+    ({ tier, why, page, ratio, text: Number.isFinite(ratio) ? extent(ratio) : "–" });
+  if (paired) return row(paired, `${paired === "same" ? "unchanged" : paired}, in a paired run`);
+  if (differs && said?.way === way) return row(way, `${way}, ${said.status}`, said.page);
+  if (said?.ratio !== undefined) return row(said.way, `${said.way} by the history, ${said.status}`, said.page, said.ratio);
+  if (!differs) return row("same", "within its threshold");
+  if (noise !== null && Math.abs(difference) <= noise * scale) return row("same", "within noise");
+  return row(way === "worse" ? "maybeWorse" : "maybeBetter", `${way}, ${noise === null ? "in single measurements" : "but no lasting step"}`);
 }
 
 // A metric gets a row only if it has something of its own to say.
@@ -66,13 +59,14 @@ async function differencesOn(track, base, head) {
   // A commit that is apart has no history between it and another.
   const between = base.apart || head.apart ? [0, 0] : [base.row, head.row];
   const rows = new Map();
-  for (const [id, name, unit, better, parent, least, floor, noise, changes] of series) {
-    const old = oldSide(id), now = newSide(id), row = { id, name, unit, better, parent, least, floor, noise, changes, track, old, now, head };
+  for (const [id, name, unit, better, parent, least, floor, noise, starts, nets, causes] of series) {
+    const old = oldSide(id), now = newSide(id), row = { id, name, unit, better, parent, least, floor, noise, track, old, now, head };
     if (old.value === null && now.value === null && !old.trouble && !now.trouble) continue;
     const forwards = pairs[`${baseKey} ${headKey}`]?.[id], backwards = pairs[`${headKey} ${baseKey}`]?.[id];
     const [paired, from, to, isOther] = forwards ?? backwards ?? [];
     if (paired && from !== null && to !== null) [old.value, now.value] = forwards ? [from, to] : [to, from];
-    rows.set(id, Object.assign(row, troubleVerdict(old, now) ?? valueVerdict(row, old.value, now.value, between, paired)));
+    const said = fromHistory({ starts, nets, causes }, between);
+    rows.set(id, Object.assign(row, troubleRow(old, now) ?? valueRow(row, forwards ? paired : OPPOSITE[paired], said)));
     if (isOther && row.why) row.why += ", other output";
   }
   return [...rows.values()].filter((row) => !row.parent || isNews(row, rows.get(row.parent)));

@@ -6,10 +6,11 @@ const TONES = { bad: "var(--bad)", warn: "var(--warn)", good: "var(--good)", cal
 
 async function loadSeries(id) {
   const data = await load(id), track = await loadTrack(data.track);
-  const points = data.commits.map((key, at) => ({
-    commit: track.commits.get(key), value: data.value[at], low: (data.low ?? data.value)[at], high: (data.high ?? data.value)[at],
-  }));
-  return { ...data, id, track, points: points.filter(({ commit }) => commit) };
+  const all = [...track.commits.values()], commits = data.rows[0].flatMap((first, at) => all.slice(first, data.rows[1][at] + 1));
+  const [values, lows, highs] = [data.value, data.low ?? data.value, data.high ?? data.value].map(numbersOf);
+  if (commits.length !== values.length || commits.at(-1).key !== data.last) complain("The site was updated while it loaded");
+  const points = commits.map((commit, at) => ({ commit, value: values[at], low: lows[at], high: highs[at] }));
+  return { ...data, id, track, points, traits: { ...data.traits, machine: track.machine } };
 }
 
 class HistoryChart {

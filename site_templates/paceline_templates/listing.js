@@ -118,11 +118,13 @@ async function fill(group) {
   body.append(...shown, ...moreRows(table, found.length - limit, more));
 }
 
-async function draw() {
+// `limits` are the rows that each group had open.
+async function draw(limits) {
   const turn = ++newestDraw;
   await loadIndex();
   if (turn !== newestDraw) return;
   const shown = (ordered = select()), count = shown.reduce((sum, { found }) => sum + found.length, 0);
+  if (limits?.length === groups.length) groups.forEach((group, number) => (group.limit = limits[number]));
   form.querySelector("output").value = `${whole(count)} of ${whole(index.rows.length)}`;
   table.hidden = !count;
   unmatched.hidden = count > 0;
@@ -141,9 +143,12 @@ async function update(fields, cause) {
     header.ariaSort = settings.sort === key ? "ascending" : settings.sort === `-${key}` ? "descending" : null;
   }
   const isPlain = !isFiltered && !settings.sort;
-  if (isFirst && isPlain && "folded" in table.dataset) return;
-  await draw();
-  if (cause === "link" && !isPlain && table.getBoundingClientRect().top > innerHeight / 2) table.parentElement.scrollIntoView();
+  const place = cause === "link" && history.state;
+  if (isFirst && isPlain && "folded" in table.dataset && !place?.limits) return;
+  most = place?.most ?? most;
+  await draw(place?.limits);
+  if (place) scrollTo(0, place.top);
+  else if (cause === "link" && !isPlain && table.getBoundingClientRect().top > innerHeight / 2) table.parentElement.scrollIntoView();
 }
 
 for (const header of table.querySelectorAll("[data-sort]")) {
@@ -175,4 +180,5 @@ later.firstChild.onclick = async () => {
 
 // A large index waits for the first sign that the page is in use.
 for (const sign of ["pointermove", "pointerdown", "focusin"]) addEventListener(sign, loadIndex, { once: true });
+keepPlace(() => ordered && { most, limits: groups.map(({ limit }) => limit) });
 watch(form, update);

@@ -36,7 +36,8 @@ function showLegend(legend, chart, choose) {
 
 // Builds the switches, and returns what sets them from the link.
 function offerOverlays(box, own, family, choose) {
-  const others = family.filter(([id]) => id !== own.id).map(([id, name, traits]) => ({ id, name, traits, apart: differing([own.traits, traits]) }));
+  const others = family.filter(([id]) => id !== own.id).map(([id, name, machine, traits]) => ({ id, name, traits: { ...traits, machine } }))
+    .map((other) => ({ ...other, apart: differing([own.traits, other.traits]) }));
   const check = (text, ids) => {
     const input = element("input", { type: "checkbox", ids });
     input.onchange = () => choose(input.checked ? [...overlaid(), ...ids] : overlaid().filter((id) => !ids.includes(id)));

@@ -64,7 +64,7 @@ function showTable(details, chart, limit = TABLE_ROWS) {
 }
 
 function download(series) {
-  const rows = series.flatMap(({ points, csv: [before, after] }) => points.map(({ commit, value }) => [commit.csv, before, value, after].join()));
+  const rows = series.flatMap(({ points, track, csv: [name, unit] }) => points.map(({ commit, value }) => [commit.csv, track.csv, name, value, unit].join()));
   const text = ["commit,date,machine,series,value,unit,better", ...rows, ""].join("\n");
   const name = series[0].name.replace(/[^\p{L}\p{N}.=-]+/gu, "_").replace(/^[_.]+|_+$/g, "").slice(0, 120) || "series";
   element("a", { href: URL.createObjectURL(new Blob([text], { type: "text/csv" })), download: `${name}.csv` }).click();

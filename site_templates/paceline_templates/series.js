@@ -85,11 +85,12 @@ function offerBases(select, { stops }, against) {
     new Option(`Against ${tags[0] ?? short}, ${day(date)}`, key, false, key === against)));
 }
 
-function watchSamples({ samples, unit, track }) {
+function watchSamples({ samples, unit, track, points }) {
   const form = document.querySelector("#samples form"), holder = document.querySelector("#samples .chart");
   form.around.append(...samples.map(({ label }, at) => new Option(label, at ? label : "")));
   const draw = async () => {
-    const sides = Object.entries(samples[form.around.selectedIndex].sides);
+    const sides = Object.entries(samples[form.around.selectedIndex].sides)
+      .map(([side, found]) => [side, found.values ?? points.slice(...found.points).map(({ value }) => value)]);
     const [size, name] = scaleFor(middle(sides.flatMap(([, values]) => values)) ?? 1, unit, track.ladders);
     await mount(holder, "samples", { unit: name });
     paint(holder, { samples: sides.flatMap(([side, values]) => values.map((value, at) => ({ side, value: value / size, jitter: (at * 0.618) % 1 }))) });

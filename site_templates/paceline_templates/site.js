@@ -14,7 +14,7 @@ function button(text, onclick, properties = {}) {
   return element("button", { type: "button", onclick, ...properties }, text);
 }
 
-// Data comes as scripts, which call provide(): pages opened from disk may not fetch.
+// Data comes as scripts, which call provide(): pages opened from disk may not fetch. It may be a promise.
 function provide(name, value) {
   arrived.set(name, value);
 }
@@ -27,7 +27,10 @@ async function load(name) {
   await asked.get(name);
   asked.delete(name);
   if (arrived.has(name)) return arrived.get(name);
-  const problem = `data/${name}.js could not be loaded`;
+  complain(`data/${name}.js could not be loaded`);
+}
+
+function complain(problem) {
   document.getElementById("missing")?.remove();
   main.prepend(element("p", { id: "missing", className: "panel bad", role: "alert" },
     `${problem}, so this page is incomplete. Reload it; if that does not help, build the site again.`));
@@ -77,6 +80,12 @@ function watch(form, update) {
   const typed = fields.find((field) => field === document.activeElement && field.matches("input:not([type=checkbox])"));
   if (typed?.value) remember({ [typed.name]: typed.value });
   return restore();
+}
+
+// Rows that a script draws are not there yet when Back restores the scroll position. So a link that is
+// followed leaves that in `history.state`, with what `describe` gives.
+function keepPlace(describe) {
+  addEventListener("click", ({ target }) => target.closest("a") && history.replaceState({ top: scrollY, ...describe() }, ""));
 }
 
 const day = (date) => new Date(date).toISOString().slice(0, 10);

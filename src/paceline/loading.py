@@ -19,6 +19,7 @@ from paceline_collectors.results import store
 from paceline_collectors.results.branch import Published, stamped_runs
 from paceline_collectors.system import cache
 from paceline_collectors.system.files import lock, write_whole
+from paceline_collectors.system.host_memory import give_back_free
 from paceline_collectors.thresholds import Thresholds
 from paceline_reporter.findings.comparison import Comparison
 from paceline_reporter.findings.judging import Findings, judge
@@ -60,6 +61,7 @@ def load_readings(
         stamped_runs, workspace.results, published or _published(workspace), unreadable
     )
     table = remembering.read(source, _kept(workspace, cache.Shelf.READINGS))
+    give_back_free()
     for name, cause in unreadable.items():
         say(f"Unreadable: results/{name}: {cause}")
     return table, unreadable
@@ -75,6 +77,7 @@ def load_history(
         table = withdrawal.without(table, withdrawals)
     remote = published.site.remote if published else ""
     loaded = ordering.build(table, lambda ids: gitlog.read(workspace.repository, ids, tip, remote))
+    give_back_free()
     loaded.unreadable, loaded.withdrawals = unreadable, withdrawals
     return loaded
 
@@ -93,6 +96,7 @@ def load_findings(
         limits.parse(workspace.config.limits),
     )
     detector.save()
+    give_back_free()
     with suppress(OSError):  # a read-only disk can still be reported on
         records.keep(workspace, findings.records)
     return findings

@@ -10,7 +10,7 @@ import numpy as np
 from paceline_collectors.results.format import Run
 from paceline_collectors.results.releases import HISTORY, Release
 
-from ..arrays import Array, quartiles, runs_of
+from ..arrays import Array, narrow, quartiles, runs_of
 from .commits import Commit, GitLog, Place
 from .edits import Superseded
 from .readings import NO_REMARK, Readings, Series
@@ -161,10 +161,6 @@ def _newest_code(
     return order[is_newest], cell[is_newest], dict(superseded)
 
 
-def _narrow(numbers: Array) -> Array:
-    return numbers.astype(np.min_scalar_type(-1 - int(numbers.max(initial=0))))
-
-
 def _track(
     table: Readings, members: list[int], age: Array, log: GitLog | None, *, by_git: bool
 ) -> Track:
@@ -227,9 +223,9 @@ def _track(
         last_tried=last_tried,
         superseded=superseded,
         _source=table,
-        _remarks=_narrow(remarks),
-        _setup_numbers=_narrow(setups),
+        _remarks=narrow(remarks),
+        _setup_numbers=narrow(setups),
         _order=order.astype(np.int32),
         _first=matrix(first.astype(np.int32), 0),
-        _count=_narrow(counts),
+        _count=narrow(counts),
     )

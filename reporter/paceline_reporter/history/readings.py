@@ -26,7 +26,7 @@ from paceline_collectors.results.format import (
 )
 from paceline_collectors.results.splitting import Numbers, SplitRun
 
-from ..arrays import Array, quartiles
+from ..arrays import Array, narrow, quartiles
 
 # Cases held as objects before they become arrays: enough to amortise NumPy's calls, and few
 # enough to stay in the CPU's cache.
@@ -211,7 +211,7 @@ class _Reader:
 
     def _keep(self, columns: dict[str, Array]) -> None:
         for name, column in columns.items():
-            self._batches[name].append(column)
+            self._batches[name].append(narrow(column) if column.dtype.kind == "i" else column)
 
     def _flush(self) -> None:
         count, kinds = len(self._numbers), self._kinds[self._places]

@@ -10,10 +10,9 @@ from paceline_collectors.results.format import CSV_COLUMNS, FORMULA_START
 
 from ..history.commits import Commit
 from ..history.ordering import History
-from ..history.readings import Series
 
 
-def _cells(*texts: str) -> str:
+def cells(*texts: str) -> str:
     """Text cells, quoted, and behind an apostrophe where a spreadsheet would compute them."""
     line = io.StringIO()
     csv.writer(line).writerow(f"'{text}" if FORMULA_START.match(text) else text for text in texts)
@@ -21,18 +20,13 @@ def _cells(*texts: str) -> str:
 
 
 def commit_cells(commit: Commit) -> str:
-    return _cells(commit.label, commit.date.isoformat())
-
-
-def series_cells(series: Series) -> tuple[str, str]:
-    """The cells before the value, and those after it."""
-    return _cells(series.machine_name, series.name), _cells(series.unit, series.better)
+    return cells(commit.label, commit.date.isoformat())
 
 
 def lines(history: History) -> Iterator[str]:
     yield ",".join(CSV_COLUMNS) + "\n"
     for track in history.tracks:
-        around = [series_cells(series) for series in track.series]
+        around = [(cells(track.machine, s.name), cells(s.unit, s.better)) for s in track.series]
         for commit, values in zip(track.commits, track.value, strict=True):
             start, columns = commit_cells(commit), np.flatnonzero(~np.isnan(values))
             yield "".join(

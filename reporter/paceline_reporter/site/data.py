@@ -1,7 +1,6 @@
 """The numbers behind the charts.
 
-Each file names the commits that it covers, so that it is right on its own, and only grows at its
-end, so that git stores a night's change as a few bytes.
+A series' file names its last commit, so that a page can tell if the track's is from another build.
 """
 
 import hashlib
@@ -21,10 +20,10 @@ from ..findings.grouping import Finding
 from ..history.commits import Place
 from ..history.readings import Series
 from ..history.track import Track
-from ..output.csv_export import commit_cells, series_cells
+from ..output.csv_export import cells, commit_cells
 from ..quantities import LADDERS, quantity
 from . import commands
-from .scripts import File, script
+from .scripts import Data, numbers
 from .summaries import Summary, tone
 
 # Points pooled on each side of a change, dots per side, and changes per series that get a chart
@@ -49,12 +48,11 @@ def track_name(track: Track) -> str:
 
 
 def _traits(summary: Summary) -> dict[str, str]:
-    """What tells the series of one workload apart."""
+    """What tells the series of one workload apart, besides their machine."""
     series, setup = summary.series, summary.series.setup
     return {f"parameter {name}": str(value) for name, value in summary.workload.params.items()} | {
         "device": "/".join(filter(None, (setup.device, setup.runtime))),
         "metric": series.case.metric,
-        "machine": series.machine_name,
     }
 
 
@@ -74,10 +72,11 @@ class Families:
         self._members = {name: found for name, found in members.items() if found[1:]}
         self.names = {name: _name("family", name) for name in self._members}
 
-    def files(self) -> Iterator[File]:
+    def data(self) -> Iterator[Data]:
         for name, members in self._members.items():
-            yield script(
-                self.names[name], [[s.series.id, s.series.name, _traits(s)] for s in members]
+            yield Data(
+                self.names[name],
+                [[s.series.id, s.series.name, s.series.machine_name, _traits(s)] for s in members],
             )
 
 
@@ -87,15 +86,16 @@ class TrackData:
         self._spread = {} if track.low is track.value else {"low": track.low, "high": track.high}
         self._keys = np.array([commit.key for commit in track.commits], object)
 
-    def files(self, summaries: Iterable[Summary]) -> Iterator[File]:
+    def data(self, summaries: Iterable[Summary]) -> Iterator[Data]:
         track, software = self._track, self._track.series[0].machine.software
         # Tracks with the same name here share their commits' places.
         order = "git" if track.by_git else software if software.endswith(HISTORY) else ""
-        head = {"machine": track.machine, "order": order, "ladders": LADDERS}
-        yield script(self._name, head | {"commits": list(self._commits())})
+        head: dict[str, Any] = {"machine": track.machine, "order": order, "ladders": LADDERS}
+        head |= {"csv": cells(track.machine), "commits": list(self._commits())}
+        yield Data(self._name, head)
         for summary in summaries:
             if summary.latest_commit:
-                yield script(summary.series.id, self._series(summary))
+                yield Data(summary.series.id, self._series(summary))
 
     def _commits(self) -> Iterator[list[Any]]:
         """In the order that `loadTrack` reads."""
@@ -118,6 +118,7 @@ class TrackData:
     def _series(self, summary: Summary) -> dict[str, Any]:
         track, column, series = self._track, summary.column, summary.series
         rows = np.append(summary.rows, summary.apart) if summary.apart else summary.rows
+        edges = np.flatnonzero(rows[1:] - rows[:-1] != 1)
         fitted = summary.fitted
         return {
             "track": self._name,
@@ -125,10 +126,15 @@ class TrackData:
             "unit": series.unit,
             "traits": _traits(summary),
             "commands": commands.for_points(series),
-            "csv": series_cells(series),
-            "commits": self._keys[rows].tolist(),
-            "value": track.value[rows, column].tolist(),
-            **{name: significant(side[rows, column]) for name, side in self._spread.items()},
+            "csv": (cells(series.name), cells(series.unit, series.better)),
+            # Each stretch of rows with a value: its first, and its last.
+            "rows": (
+                [rows.item(0), *rows[edges + 1].tolist()],
+                [*rows[edges].tolist(), rows.item(-1)],
+            ),
+            "last": self._keys[rows[-1]],
+            "value": numbers(track.value[rows, column]),
+            **{name: numbers(side[rows, column]) for name, side in self._spread.items()},
             "levels": [*zip(self._keys[fitted.rows], fitted.level, strict=True)] if fitted else [],
             **({} if summary.limit is None else {"limit": _limit(summary.limit, series)}),
             "changes": [
@@ -137,7 +143,7 @@ class TrackData:
                 if c.state != "cleared" and c.what != "limit"
             ],
             "upgrades": list(self._upgrades(summary)),
-            "samples": list(self._distributions(summary)),
+            "samples": list(self._distributions(summary, rows[: len(summary.rows) or None])),
         }
 
     def _upgrades(self, summary: Summary) -> Iterator[tuple[str, str]]:
@@ -151,30 +157,30 @@ class TrackData:
             if moved:
                 yield self._keys[row], ", ".join(moved)
 
-    def _distributions(self, summary: Summary) -> Iterator[dict[str, Any]]:
-        rows = summary.rows if len(summary.rows) else np.array(summary.apart, int)
+    def _distributions(self, summary: Summary, rows: Array) -> Iterator[dict[str, Any]]:
         timed = [
             c for c in summary.changes if c.what in ("step", "drift") and c.previous_row is not None
         ]
+        points = range(len(rows))
         if not timed:
-            newest = self._samples(summary, rows[::-1])
+            newest = self._samples(summary.column, rows, points[::-1])
             yield {"label": "The newest commits", "sides": {"Newest": newest}}
             return
-        edges = [0, *np.searchsorted(rows, [change.row for change in timed]).tolist(), len(rows)]
+        edges = [0, *rows.searchsorted([change.row for change in timed]).tolist(), len(rows)]
         for index, change in list(enumerate(timed))[: -_DISTRIBUTIONS - 1 : -1]:
-            before = rows[edges[index] :][rows[edges[index] :] <= change.previous_row]
-            after = rows[edges[index + 1] : edges[index + 2]]
+            before = points[edges[index] : rows.searchsorted(change.previous_row or 0, "right")]
+            after = points[edges[index + 1] : edges[index + 2]]
             sides = {
-                "Before": self._samples(summary, before[::-1]),
-                "After": self._samples(summary, after),
+                "Before": self._samples(summary.column, rows, before[::-1]),
+                "After": self._samples(summary.column, rows, after),
             }
             yield {"label": f"{change.commit.short}: {change.headline}", "sides": sides}
 
-    def _samples(self, summary: Summary, rows: Array) -> Any:
-        """Those of the first few rows; where a point is a single value, of more rows."""
-        track, column = self._track, summary.column
-        if self._spread and len(rows):
-            samples = np.concatenate([track.samples(row, column) for row in rows[:_NEAR]])
-            if len(samples) > _NEAR:
-                return significant(np.sort(samples)[:: 1 + len(samples) // _MOST_SAMPLES])
-        return track.value[rows[: _MOST_SAMPLES // 3], column].tolist()
+    def _samples(self, column: int, rows: Array, points: range) -> dict[str, Any]:
+        """Those of the first few points; where a point is a single value, a slice of more."""
+        if self._spread and points:
+            found = np.concatenate([self._track.samples(rows[p], column) for p in points[:_NEAR]])
+            if len(found) > _NEAR:
+                return {"values": significant(np.sort(found)[:: 1 + len(found) // _MOST_SAMPLES])}
+        chosen = points[: _MOST_SAMPLES // 3]
+        return {"points": (min(chosen, default=0), max(chosen, default=-1) + 1)}

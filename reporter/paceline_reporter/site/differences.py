@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from paceline_collectors.results.format import commit_label
 
+from ..findings import between
 from ..findings.changes import Change
 from ..findings.comparison import Comparison
 from ..findings.grouping import Finding
@@ -18,17 +20,18 @@ from ..history.readings import Series
 from ..history.track import Track
 from . import comparisons
 from .data import significant, track_name
-from .scripts import File, script
+from .scripts import Data
 from .summaries import Summary
 
 # Commits per file. A track with more series than `_WIDE` gets fewer, to keep its files small.
-_COMMITS, _FEWER, _WIDE = 200, 10, 500
+_COMMITS, _FEWER, _WIDE = 200, 25, 500
 # With fewer points, the noise that is fitted may be the very difference that is asked about.
 _JUDGED_FROM = 5
 # Three standard deviations of a difference between two points, in those of one.
 _BY_CHANCE = 3 * 2**0.5
 # Enough to show a threshold, and that of a score that repeats exactly.
 _DIGITS, _EXACT_DIGITS = 4, 8
+_WAYS = {"regression": "worse", "improvement": "better"}
 
 
 def opening_pair(findings: Findings) -> tuple[str, str]:
@@ -42,46 +45,54 @@ def opening_pair(findings: Findings) -> tuple[str, str]:
     return commits[0].key, commits[-1].key
 
 
-def files(
+def data(
     findings: Findings,
     summary: Mapping[Series, Summary],
     finding_of: Mapping[Change, Finding],
     refs: Mapping[str, Ref],
-) -> Iterator[File]:
+) -> Iterator[Data]:
     named = {name: [commit.key, steps] for name, (commit, steps) in refs.items()}
     line = [commit.id[:KEY_LENGTH] for commit in findings.history.log.line]
-    yield script("refs", {"named": named, "line": line})
+    yield Data("refs", {"named": named, "line": line})
     for track in findings.history.tracks:
         name, size = track_name(track), _FEWER if len(track.series) > _WIDE else _COMMITS
         described = [_described(summary[series], findings, finding_of) for series in track.series]
         pairs, pages = _paired_verdicts(track, findings)
         known = {"size": size, "series": described, "pairs": pairs, "pages": pages}
-        yield script(f"{name}-series", known)
+        yield Data(f"{name}-series", known)
         for start in range(0, len(track.commits), size):
-            yield script(f"{name}-{start // size}", _block(track, slice(start, start + size)))
+            yield Data(f"{name}-{start // size}", _block(track, slice(start, start + size)))
 
 
 def _described(
     entry: Summary, findings: Findings, finding_of: Mapping[Change, Finding]
 ) -> list[Any]:
     """In the order that `differencesOn` reads. The noise is null where the history cannot judge."""
-    series, threshold = entry.series, findings.thresholds[entry.series]
+    series, least = entry.series, findings.thresholds[entry.series]
+    least = replace(least, share=least.exact) if entry.column in entry.track.exact else least
     is_judged = entry.fitted and len(entry.rows) >= _JUDGED_FROM
+    starts, nets = between.stretches(entry.changes, least)
+    causes = {net.cause: None for row in nets for net in row if net}
+    numbers = {cause: number for number, cause in enumerate(causes)}
     return [
         series.id,
         series.name,
         series.unit,
         series.better,
         series.parent and series.parent.id,
-        threshold.exact if entry.column in entry.track.exact else threshold.share,
-        threshold.floor,
+        least.share,
+        least.floor,
         float(f"{_BY_CHANCE * entry.fitted.noise:.1g}") if entry.fitted and is_judged else None,
-        [
-            [c.row, c.before, c.after, c.status, finding_of[c].page, c.previous_row]
-            for c in entry.changes
-            if c.what in ("step", "drift") and c.state != "cleared"
-        ],
+        starts,
+        [[net and [numbers[net.cause], *_regardless(net)] for net in row] for row in nets],
+        [[_WAYS[cause.kind], cause.status, finding_of[cause].page] for cause in causes],
     ]
+
+
+def _regardless(net: between.Net) -> list[float]:
+    """Noise, or an edit to the workload, can hide an open regression from two points. Its ratio
+    then stands in for theirs."""
+    return [float(f"{1 + net.share:.4g}")] if net.cause.is_open and net.share is not None else []
 
 
 def _block(track: Track, rows: slice) -> dict[str, Any]:
@@ -117,7 +128,7 @@ def _paired_verdicts(
             if result.series in ids and result.pair.verdict not in ("inconclusive", "failed"):
                 verdict = result.pair.verdict if result.is_shown else "unchanged"
                 found[f"{base} {head}"][ids[result.series]] = [
-                    verdict,
+                    _WAYS.get(verdict, "same"),
                     *pair_values(result.pair),
                     bool(result.pair.output_difference),
                 ]

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from .scripts import File, script
+from .scripts import Data
 
 # More rows than this make a page slow to open, and more groups make a search slow to answer.
 _INLINE, _MOST_GROUPS = 1000, 500
@@ -44,6 +44,7 @@ class Listing:
     groups: list[Group]
     # A row's cells, from its item and its group's title.
     render: Callable[[Any, str], str]
+    most_inline: int = _INLINE
 
     @classmethod
     def of(cls, name: str, rows: Sequence[Row], render: Callable[[Any, str], str]) -> "Listing":
@@ -67,7 +68,7 @@ class Listing:
     @property
     def is_whole(self) -> bool:
         """Whether the page holds all rows."""
-        return len(self.rows) <= _INLINE
+        return len(self.rows) <= self.most_inline
 
     @property
     def is_folded(self) -> bool:
@@ -77,7 +78,7 @@ class Listing:
         return [self.rows[number].item for number in group.members]
 
     def inline(self, group: Group) -> Iterator[tuple[int, str]]:
-        for number in group.members[: _INLINE if self.is_whole or not group.title else 0]:
+        for number in group.members[: self.most_inline if self.is_whole or not group.title else 0]:
             yield number, self.render(self.rows[number].item, group.title)
 
     @cached_property
@@ -90,7 +91,7 @@ class Listing:
     def values(self, facet: str) -> list[str]:
         return sorted((v for name, v in self._terms[0] if name == facet and v), key=natural)
 
-    def files(self) -> Iterator[File]:
+    def data(self) -> Iterator[Data]:
         if not self.is_searched:
             return
         terms, of_rows = self._terms
@@ -101,14 +102,14 @@ class Listing:
             "ranks": {key: _ranks([r.keys[key] for r in self.rows]) for key in self.rows[0].keys},
             "perFile": _ROWS_PER_FILE,
         }
-        yield script(self.name, index)
+        yield Data(self.name, index)
         if not self.is_whole:
             cells = [
                 self.render(self.rows[n].item, g.title) for g in self.groups for n in g.members
             ]
             for start in range(0, len(cells), _ROWS_PER_FILE):
                 part = list(map(str, cells[start : start + _ROWS_PER_FILE]))
-                yield script(f"{self.name}-{start // _ROWS_PER_FILE}", part)
+                yield Data(f"{self.name}-{start // _ROWS_PER_FILE}", part)
 
 
 def natural(text: str) -> str:

@@ -1,6 +1,7 @@
 """What each of the site's searchable tables holds, and in which order."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -13,6 +14,8 @@ from .workload_views import View
 
 # The one filter for both of the statuses that ask for attention.
 PRESSING = "open or unconfirmed"
+# Rows of a finding's page, as many as it opens with. A history may have thousands of such pages.
+_TOUCHED_INLINE = 100
 
 
 class Lists:
@@ -73,7 +76,8 @@ class Lists:
             )
             for change in finding.changes
         ]
-        return Listing.of(f"finding-{finding.id}", rows, self._macros.change_row)
+        listing = Listing.of(f"finding-{finding.id}", rows, self._macros.change_row)
+        return replace(listing, most_inline=_TOUCHED_INLINE)
 
     def workloads(self, views: Iterable[View]) -> Listing:
         rows = [

@@ -1,9 +1,11 @@
 """Every file of the site."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, MutableMapping
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache, partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -23,14 +25,15 @@ from .data import Families, TrackData, track_name
 from .lists import PRESSING, Lists
 from .outlook import Outlook
 from .output import SIGNATURE
-from .scripts import File, inert_json
+from .scripts import Data, File, compressed_scripts, inert_json, script
 
 _TEMPLATES = Path(paceline_templates.__file__).parent
 # By name: the sources that are put before its own, so that a page asks for few files.
 _ASSETS = {
     "style.css": [],
     "icon.svg": [],
-    "site.js": [],
+    "site.js": ["encodings.js"],
+    "stub.js": ["encodings.js"],
     "listing.js": [],
     "commits.js": ["revisions.js", "differences.js"],
     "comparison.js": ["chart.js", "flame.js"],
@@ -40,6 +43,12 @@ _ASSETS = {
         *("gestures.js", "readout.js", "overlays.js"),
     ],
 }
+# With more series, a site compresses its data and bundles their pages. Each takes 4 kB otherwise.
+_LARGE = 5000
+# The first digits of its id name a series' bundle, so that its stub never changes.
+_BUNDLE_DIGITS = 2
+# Macros that thousands of pages call with the same commits or finding.
+_REPEATED = {"sha", "tagged", "commit_line", "blame", "problems"}
 
 
 @dataclass(frozen=True)
@@ -56,10 +65,16 @@ class Options:
     refs: dict[str, Ref]
 
 
+class _Environment(jinja2.Environment):
+    def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
+        """Jinja's own view of them is copied for each page, which takes a sixth of its time."""
+        return {**self.globals, **(d or {})}
+
+
 def _environment(options: Options) -> jinja2.Environment:
     own = jinja2.FileSystemLoader(_TEMPLATES)
     loaders = [jinja2.FileSystemLoader(options.templates)] if options.templates else []
-    environment = jinja2.Environment(
+    environment = _Environment(
         loader=jinja2.ChoiceLoader([*loaders, own, jinja2.PrefixLoader({"paceline": own})]),
         autoescape=True,
         trim_blocks=True,
@@ -141,6 +156,12 @@ class _Site:
             "PRESSING": PRESSING,
             "MEANINGS": summaries.MEANINGS,
         }
+        self._is_large, macros = (
+            len(self._summary) > _LARGE,
+            self._templates.get_template("macros.html").module,
+        )
+        for name in _REPEATED & vars(macros).keys():
+            setattr(macros, name, cache(getattr(macros, name)))
         self._lists = Lists(self._templates.get_template("rows.html").module)
 
     def files(self) -> Iterator[File]:
@@ -154,13 +175,17 @@ class _Site:
         yield self._page("badge.svg", "badge.svg")
         yield "findings.json", inert_json(self._findings.as_json())
         listing = self._lists.series(self._outlook.cases, self._finding_of)
-        yield from listing.files()
+        yield from self._scripts(listing.data())
         path, overview = self._page("index.html", "overview.html", listing=listing)
         yield path, overview + SIGNATURE
 
     def _page(self, path: str, template: str, **values: Any) -> File:
         text = self._templates.get_template(template).render(root="../" * path.count("/"), **values)
         return path, (printable(text, "") if path.endswith(".xml") else text).encode()
+
+    def _scripts(self, data: Iterable[Data]) -> Iterator[File]:
+        """For data that a night rewrites, or leaves as it is."""
+        return compressed_scripts(data) if self._is_large else map(script, data)
 
     def _assets(self) -> Iterator[File]:
         for name in _ASSETS:
@@ -171,33 +196,51 @@ class _Site:
 
     def _series(self) -> Iterator[File]:
         families = Families(self._summary.values())
-        yield from families.files()
+        yield from self._scripts(families.data())
         for track in self._findings.history.tracks:
-            entries, name = [self._summary[series] for series in track.series], track_name(track)
-            yield from TrackData(track, self._finding_of).files(entries)
-            for entry in entries:
-                series = entry.series
-                yield self._page(
-                    f"series/{series.id}.html",
-                    "series.html",
-                    entry=entry,
-                    track=name,
-                    family=families.names.get(entry.workload.name, ""),
-                    view=self._view_of.get(series.parent or series),
-                )
+            entries = [self._summary[s] for s in sorted(track.series, key=lambda s: s.id)]
+            # These only grow at their end. Git stores that as a few bytes, unless it is compressed.
+            yield from map(script, TrackData(track, self._finding_of).data(entries))
+            yield from self._series_pages(entries, track_name(track), families)
+
+    def _series_pages(
+        self, entries: list[summaries.Summary], track: str, families: Families
+    ) -> Iterator[File]:
+        """`entries` are in the order of their ids."""
+        page = partial(self._series_page, track=track, families=families)
+        if not self._is_large:
+            yield from ((f"series/{e.series.id}.html", page(e).encode()) for e in entries)
+            return
+        groups = groupby(entries, lambda entry: entry.series.id[:_BUNDLE_DIGITS])
+        bundles = {f"{track}-pages-{start}": list(some) for start, some in groups}
+        yield from self._scripts(
+            Data(name, {e.series.id: page(e) for e in some}) for name, some in bundles.items()
+        )
+        for name, some in bundles.items():
+            stub = self._templates.get_template("stub.html").render(bundle=name).encode()
+            yield from ((f"series/{entry.series.id}.html", stub) for entry in some)
+
+    def _series_page(self, entry: summaries.Summary, track: str, families: Families) -> str:
+        return self._templates.get_template("series.html").render(
+            root="../",
+            entry=entry,
+            track=track,
+            family=families.names.get(entry.workload.name, ""),
+            view=self._view_of.get(entry.series.parent or entry.series),
+        )
 
     def _findings_pages(self) -> Iterator[File]:
         items = self._findings.items
         for finding in items:
             listing = self._lists.changes(finding)
-            yield from listing.files()
+            yield from self._scripts(listing.data())
             yield self._page(finding.page, "finding.html", finding=finding, listing=listing)
         # Feeds and issues link to findings, so one that is gone leaves a page that says so.
         for path in sorted(self._options.earlier - {finding.page for finding in items}):
             if re.fullmatch(r"findings/\w+\.html", path):
                 yield self._page(path, "revised.html")
         listing = self._lists.findings(self._outlook.newest)
-        yield from listing.files()
+        yield from self._scripts(listing.data())
         yield self._page("findings.html", "findings.html", listing=listing)
 
     def _workloads(self) -> Iterator[File]:
@@ -206,15 +249,15 @@ class _Site:
             path, own = f"workloads/{view.id}.html", paired.get(view.name, [])
             yield self._page(path, "workload.html", view=view, paired=own)
         listing = self._lists.workloads(self._views)
-        yield from listing.files()
+        yield from self._scripts(listing.data())
         yield self._page("workloads.html", "workloads.html", listing=listing)
 
     def _two_commits(self) -> Iterator[File]:
         findings = self._findings
         tracks = list(map(track_name, findings.history.tracks))
         if tracks:
-            yield from differences.files(
-                findings, self._summary, self._finding_of, self._options.refs
+            yield from self._scripts(
+                differences.data(findings, self._summary, self._finding_of, self._options.refs)
             )
         pair = differences.opening_pair(findings) if tracks else None
         pages = self._comparisons

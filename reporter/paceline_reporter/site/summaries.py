@@ -102,7 +102,7 @@ class Summary:
     def latest(self) -> float | None:
         return self.track.point(self.latest_row, self.column)
 
-    @property
+    @cached_property
     def latest_commit(self) -> Commit | None:
         return None if self.latest_row is None else self.track.commits[self.latest_row]
 
@@ -116,20 +116,14 @@ class Summary:
         return self.track.troubles[:, self.column].nonzero()[0][::-1]
 
     @cached_property
-    def problems(self) -> list[tuple[Commit, str, str]]:
+    def problems(self) -> tuple[tuple[Commit, str, str], ...]:
         """At the newest of those rows: commit, what happened and why."""
-        found: list[tuple[Commit, str, str]] = []
-        for row in self.troubled_rows[:_PROBLEMS].tolist():
-            case = self.track.remark(row, self.column)
-            assert case
-            found.append(
-                (
-                    self.track.commits[row],
-                    "wrong output" if case.check else case.status,
-                    _reason(case),
-                )
-            )
-        return found
+        rows = self.troubled_rows[:_PROBLEMS].tolist()
+        return tuple(
+            (self.track.commits[row], "wrong output" if case.check else case.status, _reason(case))
+            for row in rows
+            if (case := self.track.remark(row, self.column))
+        )
 
     @cached_property
     def trouble(self) -> tuple[Commit, str, str] | None:

@@ -197,3 +197,27 @@ def test_any_values_are_drawn_with_whole_labels(visit, folder, values):
     labels = page.locator("#history .role-axis-label").last
     assert labels.bounding_box()["x"] >= edge
     assert len(set(labels.locator("text").all_text_contents())) > 2
+
+
+def test_points_are_not_drawn_on_the_commits_of_another_build(visit, folder, complaints):
+    load(folder, rows([1, None, 1, 2]))
+    folder.paceline("report")
+    site = folder.path / "site"
+    stale = {path: path.read_bytes() for path in site.glob("data/track-??????????.js")}
+    load(folder, rows([None, 1]))
+    folder.paceline("report")
+    for path, data in stale.items():
+        path.write_bytes(data)
+    page = visit(page_of(site, "series", "op"), site)
+    expect(page.get_by_role("alert")).to_contain_text("updated while it loaded")
+    complaints.clear()
+
+
+def test_a_tapped_value_is_in_view_on_the_smallest_phone(visit, project):
+    phone = {"viewport": {"width": 320, "height": 568}, "has_touch": True, "is_mobile": True}
+    page = visit(project.page("series", "decode"), **phone)
+    page.locator(".plot [data-drawn]").tap()
+    expect(page.locator("#pinned strong")).to_be_in_viewport(ratio=1)
+    for path in ("index.html", "findings.html", "commits.html", project.page("findings", "10%")):
+        assert page.evaluate("document.documentElement.scrollWidth") <= 320, page.url
+        page.goto(f"{project.site.as_uri()}/{path}")

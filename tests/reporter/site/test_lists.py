@@ -172,3 +172,26 @@ def test_a_withdrawal_names_a_version_in_full(folder):
     folder.paceline("report")
     overview = (folder.path / "site/index.html").read_text()
     assert 'Everything at <span class="sha">release-1.2</span>' in overview
+
+
+@pytest.mark.parametrize("path", ["index.html", "index.html#search=suite", "commits.html"])
+def test_back_keeps_the_place(visit, large, path):
+    page = visit(path, large)
+    if path != "commits.html":
+        page.get_by_role("button", name="The series of suite.Op5.time").click()
+    link = page.get_by_role("link", name=re.compile(r"Op(5|11).time ?\[n=90\]")).last
+    link.scroll_into_view_if_needed()
+    top = page.evaluate("scrollY")
+    assert top > 1000
+    link.click()
+    page.locator(".plot [data-drawn]").wait_for()
+    page.go_back()
+    page.reload()  # as when the browser has not kept the page
+    expect(link).to_be_in_viewport()
+    assert page.evaluate("scrollY") == top
+
+
+def test_a_folded_group_shows_the_values_of_a_row_that_matches(visit, large):
+    page = visit("index.html#search=n%3D42]", large)
+    page.get_by_role("button", name="The series of suite.Op11.time").click()
+    expect(page.locator(".head", has_text="Op11")).to_contain_text("5,375 s")

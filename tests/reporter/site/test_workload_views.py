@@ -63,3 +63,18 @@ def test_a_small_percent_perf_is_not_zero(visit, folder):
     folder.paceline("report")
     site = folder.path / "site"
     assert cells(visit(page_of(site, "workloads", "net"), site), "800 s")[-1] == "0.12"
+
+
+def test_lines_far_apart_open_on_a_log_scale_with_each_machine_named_once(visit, folder):
+    for machine in ("one long name", "another long name"):
+        night = Night(sha(0), 0, machine)
+        for batch in (1, 2, 4):
+            for device, seconds in (("cuda", 0.001), ("webgpu", 0.01), ("wasm", 10)):
+                night.add("net", seconds * batch, device, {"batch": batch})
+        night.save(folder)
+    folder.paceline("report")
+    page = visit(page_of(folder.path / "site", "workloads", "net"), folder.path / "site")
+    lines = page.locator(".chart .mark-line.role-mark path")
+    expect(lines).to_have_count(6)
+    assert min(line.bounding_box()["height"] for line in lines.all()) > 20
+    assert page.locator(".legend").inner_text().count("another long name") == 1
