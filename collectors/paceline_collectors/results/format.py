@@ -244,11 +244,6 @@ class Operator(Struct, omit_defaults=True):
     line: Count = 0
     mark: Mark = ""
 
-    def __post_init__(self) -> None:
-        """An empty sum is an integer, which would be written another way than it is read."""
-        self.before, self.after = float(self.before), float(self.after)
-        self.calls_before, self.calls_after = float(self.calls_before), float(self.calls_after)
-
 
 class Node(Struct, array_like=True, omit_defaults=True, gc=False):
     """A box of a flame graph, with its seconds per step. Those within it follow it."""
@@ -260,9 +255,6 @@ class Node(Struct, array_like=True, omit_defaults=True, gc=False):
     file: str = ""
     line: Count = 0
     mark: Mark = ""
-
-    def __post_init__(self) -> None:
-        self.before, self.after = float(self.before), float(self.after)
 
 
 class Profile(Struct, omit_defaults=True):
