@@ -1,6 +1,7 @@
 """How numbers read, the same in every output."""
 
 import math
+from datetime import UTC, datetime
 
 _TIME = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
 _BYTES = ((1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1.0, "B"))
@@ -91,3 +92,8 @@ def counted(count: int, noun: str) -> str:
 def listed(names: list[str]) -> str:
     rest = f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else ""
     return ", ".join(names[:_LISTED]) + rest
+
+
+def day(moment: datetime) -> str:
+    """In UTC, as the charts have it."""
+    return moment.astimezone(UTC).date().isoformat()

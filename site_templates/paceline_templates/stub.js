@@ -23,5 +23,6 @@ for (const name of ["style.css", "site.js", "vega.js", "specs.js", "series.js"])
   const as = name.endsWith("css") ? "style" : "script";
   document.head.append(Object.assign(document.createElement("link"), { rel: "preload", as, href: `../assets/${name}` }));
 }
+document.head.append(Object.assign(document.createElement("link"), { rel: "icon", href: "../assets/icon.svg" }));
 addEventListener("error", ({ target }) => target.src?.includes("-pages-") && ready.then(() =>
   document.body.append("This page's content could not be loaded. Reload it.")), true);

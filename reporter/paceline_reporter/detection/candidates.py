@@ -1,6 +1,5 @@
 """Steps on their way through the detector's stages, as one table for all series."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
@@ -44,9 +43,6 @@ class Candidates:
 
     def moved(self, places: Array) -> "Candidates":
         return replace(self, cuts=Cuts(self.cuts.series, places, self.cuts.packing))
-
-    def pruned(self, margins: Callable[["Candidates"], Array]) -> "Candidates":
-        return self.at(self.cuts.pruned(lambda cuts: margins(self.at(cuts))))
 
     def joined(self, others: "Candidates") -> "Candidates":
         """Where both have one at the same point, its own is kept."""

@@ -15,8 +15,6 @@ from .search import Fit
 _REACH = 36
 # The standard error of a median, in those of a mean.
 MEDIAN_ERROR = 1.25
-# The points contradict a step if, by this many standard errors, they rule out this share of it.
-_SURE, _SHARE = 2.0, 1 / 3
 # Medians may miss a step's size by this share, and noise explains a miss of this many errors.
 _AGREEING, _BY_CHANCE = 1 / 3, 4.0
 
@@ -27,16 +25,6 @@ class _Sides(NamedTuple):
     before: Array
     after: Array
     error: Array
-
-
-def uncontradicted(found: Candidates, values: Array) -> Candidates:
-    def support(found: Candidates) -> Array:
-        sides = _sides(found.cuts, values, _REACH)
-        shown = (sides.after - sides.before) * np.sign(found.sizes)
-        margin = shown + _SURE * sides.error - _SHARE * np.abs(found.sizes)
-        return np.where(np.isin(found.kinds, (Kind.PLAIN, Kind.RAMP)), 1, margin)
-
-    return found.pruned(support)
 
 
 def measured(found: Candidates, values: Array, fit: Fit, least: Array) -> _Sides:

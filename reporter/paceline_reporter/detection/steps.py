@@ -10,6 +10,7 @@ import numpy as np
 from ..arrays import Array
 from . import confirming, drift, placing, plain, search, sizing, undoing
 from .candidates import Candidates, Kind
+from .cuts import SHORTEST
 from .packing import Packing
 from .search import Fit
 from .shared import sharpening
@@ -52,6 +53,36 @@ class Detection(NamedTuple):
 def detect(costs: Array, least: Array, priors: Array, trust: Array) -> Detection:
     """`costs` are series by commits, with NaN for gaps, and `trust` weighs each from 0 to 1. Per
     series, `least` is the smallest step that counts, and `priors` the noise to start from."""
+    found = _one_pass(costs, least, priors, trust)
+    drifts = [step for step in found.steps if step.is_drift]
+    if not drifts:
+        return found
+    # A drift passes for noise, which hides the steps beside it. So those series go again, without.
+    series, ramps = sorted({each.series for each in drifts}), np.zeros(costs.shape)
+    for each in drifts:
+        points = np.cumsum(~np.isnan(costs[each.series])) - 1
+        ramps[each.series] += np.interp(points, (each.previous, each.at), (0, each.size))
+    again = _one_pass((costs - ramps)[series], least[series], priors[series], trust[series])
+    found.noise[series], found.visible[series] = again.noise, again.visible
+    steps = {(step.series, step.at): step for step in found.steps}
+    for step in [each for each in again.steps if not each.is_drift]:
+        own, row = step.series, series[step.series]
+        near = [s for s in found.steps if s.series == row and _overlap(s, step)]
+        for known in [each for each in near if not each.is_drift]:
+            steps[row, known.at] = known._replace(error=min(known.error, step.error))
+        if not near:
+            lift = sum(each.size for each in drifts if each.series == row and each.at < step.at)
+            before, after = step.before + lift, step.after + lift
+            steps[row, step.at] = step._replace(series=row, before=before, after=after)
+            found.last[row] = again.last[own] + ramps[row, -1]
+    return found._replace(steps=sorted(steps.values()))
+
+
+def _overlap(one: Step, other: Step) -> bool:
+    return one.previous - SHORTEST < other.at and other.previous - SHORTEST < one.at
+
+
+def _one_pass(costs: Array, least: Array, priors: Array, trust: Array) -> Detection:
     packing = Packing(~np.isnan(costs))
     values = packing.pack(costs)
     found, raw = search.levels(values, packing.pack(trust) * packing.valid, packing, priors)
@@ -61,7 +92,6 @@ def detect(costs: Array, least: Array, priors: Array, trust: Array) -> Detection
     found = confirming.with_tips(found, fit, priors)
     undone = undoing.by_levels(found)
     found, confirmed = confirming.worth_telling(found, fit, least, priors)
-    found = sizing.uncontradicted(found, values)
     steps = _described(found, values, fit, least, confirmed, undone)
     steps += [
         Step(

@@ -83,16 +83,20 @@ def _described(
         least.share,
         least.floor,
         float(f"{_BY_CHANCE * entry.fitted.noise:.1g}") if entry.fitted and is_judged else None,
+        entry.has_ended,
         starts,
-        [[net and [numbers[net.cause], *_regardless(net)] for net in row] for row in nets],
+        [[net and [numbers[net.cause], *_shown(net)] for net in row] for row in nets],
         [[_WAYS[cause.kind], cause.status, finding_of[cause].page] for cause in causes],
     ]
 
 
-def _regardless(net: between.Net) -> list[float]:
-    """Noise, or an edit to the workload, can hide an open regression from two points. Its ratio
-    then stands in for theirs."""
-    return [float(f"{1 + net.share:.4g}")] if net.cause.is_open and net.share is not None else []
+def _shown(net: between.Net) -> tuple[bool, float | None]:
+    """Whether the points must differ beyond their noise to show it, and the ratio that stands in
+    for theirs if they do not. A stray point, or an edit to the workload, can hide a regression."""
+    if net.share is None:
+        return True, None
+    holds = net.cause.kind == "regression" and net.cause.state != "recovered"
+    return False, float(f"{1 + net.share:.4g}") if holds else None
 
 
 def _block(track: Track, rows: slice) -> dict[str, Any]:

@@ -87,13 +87,13 @@ def _environment(options: Options) -> jinja2.Environment:
         quantities.percent,
         quantities.counted,
         quantities.number,
+        quantities.day,
         summaries.tone,
         comparisons.tone_of,
         short,
     ):
         environment.filters[function.__name__] = function
     environment.filters["grouped"] = "{:,}".format
-    environment.filters["day"] = lambda date: date.date().isoformat()
     environment.filters["days_ago"] = lambda date: (options.now - date).days
     environment.globals |= {"title": options.title, "causes": causes, "caveats": caveats}
     return environment

@@ -17,6 +17,7 @@ from ..findings.judging import Findings
 from ..history.commits import Commit
 from ..history.readings import Series
 from ..history.track import Track, Trouble
+from ..quantities import day
 from . import parameters, sparklines
 
 # As many as a page lists.
@@ -145,7 +146,7 @@ class Summary:
         pressing = [c for entry in (self, *self.metrics) for c in entry.changes if c.is_open]
         if self.has_ended:
             commit = self.latest_commit
-            return Standing("ended", "ended", commit.date.date().isoformat() if commit else "")
+            return Standing("ended", "ended", day(commit.date) if commit else "")
         if self.trouble:
             broken = next((change for change in pressing if change.is_broken), None)
             what = "" if self.trouble[1] == "failing" else f"{self.trouble[1]} "

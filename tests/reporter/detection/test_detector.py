@@ -172,3 +172,20 @@ def test_a_young_machines_noise_is_rarely_confirmed_on_any_night(kind):
     assert (
         len({s.series for found in nights for s in found.steps if s.confirmed and s.size > 0}) <= 4
     )
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_drift_is_no_noise_and_hides_no_later_step(seed):
+    commits = np.arange(120)
+    costs = np.random.default_rng(seed).normal(0, 0.007, 120) + 0.1 * (commits >= 110)
+    found = detect(costs + 0.47 * np.clip((commits - 10) / 60, 0, 1))
+    drift, step = found.steps
+    assert (drift.is_drift, step.at, step.confirmed) == (True, 110, True)
+    assert (step.before, step.after) == pytest.approx((0.47, 0.57), abs=0.015)
+    assert found.noise[0] < 0.02
+
+
+def test_a_plain_step_is_confirmed_in_a_series_that_is_wild_elsewhere():
+    random = np.random.default_rng(0)
+    calm = random.normal(0, 0.01, 28) + 0.3 * (np.arange(28) >= 14)
+    assert confirmed(np.append(random.normal(0, 1, 60), calm)) == [[74]]

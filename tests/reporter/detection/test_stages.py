@@ -76,12 +76,6 @@ def test_a_plain_step_is_added_however_wild_the_rest_of_the_series_is():
     assert (found.cuts.at.tolist(), found.sizes) == ([74], pytest.approx([0.3], abs=0.02))
 
 
-def test_a_step_that_the_raw_points_rule_out_is_dropped():
-    values = row((0, 30), (0.1, 30), (0.1, 30), noise=0.01)
-    claimed = Candidates.of(cuts_of(values, 30, 60), np.array([0.1, 0.15]), Kind.FAINT)
-    assert sizing.uncontradicted(claimed, values).cuts.at.tolist() == [30]
-
-
 def test_before_and_after_are_the_medians_beside_a_step():
     values = row((0, 20), (0.2, 15), noise=0.02)
     found, fit = searched(values)

@@ -1,12 +1,14 @@
 """The page that sets two commits side by side."""
 
 import re
+from datetime import datetime
 
 import pytest
 from playwright.sync_api import expect
 
 from histories import load, rows, sha
 from paceline_collectors.results.format import Check, Pair, Paired
+from paceline_reporter import quantities
 from sites import Night
 
 ROWS = "#differences tbody tr"
@@ -88,3 +90,42 @@ def test_a_machine_that_measured_neither_commit_counts_with_its_nearest(visit, r
     page = visit(f"commits.html#base={made[10]}&head={made[11]}", repo.path / "site")
     expect(page.locator("#outcome")).to_contain_text("1 worse and 0 better")
     expect(page.locator("#outcome")).to_contain_text(f"{made[9][:8]} to {made[12][:8]}")
+
+
+def test_a_machine_that_was_retired_on_the_way_is_counted_apart(visit, folder):
+    load(folder, rows([1] * 90), rows([1] * 6 + [2] * 6, machine="retired"))
+    folder.paceline("report")
+    page = visit(f"commits.html#base={sha(1)}&head={sha(89)}", folder.path / "site")
+    expect(page.locator("#outcome")).to_contain_text(
+        "0 worse and 0 better, of 1 series measured at both. 1 more ended on the way."
+    )
+    expect(page.locator(ROWS).first).to_contain_text(f"{sha(1)[:8]} to {sha(11)[:8]}")
+    page.goto(f"{page.url.partition('#')[0]}#base={sha(1)}&head={sha(11)}")
+    expect(page.locator("#outcome")).to_contain_text("1 worse and 0 better, of 2")
+
+
+def test_part_of_a_drift_is_worse_and_a_stray_point_hides_no_accepted_regression(visit, folder):
+    drift = [1] * 10 + [1.01**n for n in range(40)] + [1.01**39] * 10
+    load(folder, rows(drift, "creep"), rows([1] * 15 + [2] + [1] * 14 + [2] * 30, "step"))
+    folder.paceline("accept", "step", "--reason", "exact")
+    folder.paceline("report")
+    page = visit(f"commits.html#base={sha(15)}&head={sha(45)}", folder.path / "site")
+    said = ["worse by the history, accepted", "+34.8%worse in part of a drift, open"]
+    expect(page.locator(ROWS)).to_contain_text(said)
+
+
+def test_one_commit_is_not_compared_with_itself_and_has_one_date(visit, repo, monkeypatch):
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2026-03-17T22:00:00-07:00")
+    made = [repo.commit() for _ in range(3)]
+    load(repo, rows([1], commits=made))
+    repo.paceline("report")
+    site = repo.path / "site"
+    outcome = visit("commits.html#base=HEAD~1&head=HEAD", site).locator("#outcome")
+    expect(outcome).to_contain_text("nothing to compare")
+    (date,) = set(re.findall(r"\d{4}-\d\d-\d\d", outcome.inner_text()))
+    assert (
+        quantities.day(
+            datetime.fromisoformat(repo.git("log", "-1", "--format=%cI", made[0]).strip())
+        )
+        == date
+    )
