@@ -41,7 +41,12 @@ class Objects:
 
     def __init__(self, start: Callable[[tuple[str, ...]], Any]) -> None:
         self._start = start
-        self._running: dict[str, Any] = {}
+        self._by_process: dict[int, dict[str, Any]] = {}
+
+    @property
+    def _running(self) -> dict[str, Any]:
+        """A forked process must not share its parent's."""
+        return self._by_process.setdefault(os.getpid(), {})
 
     def size(self, name: str) -> int:
         return self._ask("--batch-check", name)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -25,12 +25,15 @@ from .breaches import breaches
 from .breakage import breakages
 from .changes import SERIES, WORKLOAD_CODE, Change, State
 from .confirmation import confirm
-from .detected import Detector, Fitted, detect
+from .detected import Fitted, detect
 from .grouping import Finding, grouped
 from .identity import Record, identify
+from .recalling import RecallingDetector
 
 # A message names this many; more would push its first line off the screen.
 _LISTED, _DOUBTS_NAMED = 20, 10
+# Points of a machine, which the detector takes about half a second for.
+_LARGE = 200_000
 
 
 @dataclass
@@ -209,7 +212,7 @@ def judge(
     history: History,
     configured: Thresholds | None = None,
     acceptances: Iterable[Filed] = (),
-    detector: Detector = steps.detect,
+    detector: RecallingDetector | None = None,
     records: Iterable[Record] = (),
     limits: Iterable[Limit] = (),
 ) -> Findings:
@@ -220,8 +223,12 @@ def judge(
     }
     now = max((seen.timestamp() for seen in history.last_seen.values()), default=0)
     changes, fits, ended = list[Change](), dict[Series, Fitted](), set[Series]()
+    large = [track for track in history.tracks if track.value.size > _LARGE]
+    if detector and large[1:]:
+        large.sort(key=lambda track: -track.value.size)
+        detector.rehearse([partial(detect, track, thresholds) for track in large])
     for track in history.tracks:
-        found, fitted = detect(track, thresholds, detector)
+        found, fitted = detect(track, thresholds, detector or steps.detect)
         changes += [*found, *breakages(track), *successors.jumps(track, fitted, thresholds)]
         fits |= fitted
         ended |= endings.ended(track, now)

@@ -114,6 +114,14 @@ def read(runs: Iterable[SplitRun], earlier: Readings) -> Readings:
     return reader.finish()
 
 
+def joined(earlier: Readings, tables: Iterable[Readings]) -> Readings:
+    """Adds them to `earlier`, as if their runs had been read after its own."""
+    reader = _Reader(earlier)
+    for table in tables:
+        reader.add_table(table)
+    return reader.finish()
+
+
 # What a case stands for, whatever its numbers. `setup` counts within its run.
 _KIND = np.dtype(
     [
@@ -167,6 +175,21 @@ class _Reader:
         if len(self._numbers) >= _BATCH:
             self._flush()
 
+    def add_table(self, table: Readings) -> None:
+        out = self._out
+        numbers = {
+            "run": range(len(out.runs), len(out.runs) + len(table.runs)),
+            "series": [self._place(series) for series in table.series],
+            "setup": [_number(each, self._setup_numbers, out.setups) for each in table.setups],
+            "remark": [_number(each, self._remark_numbers, out.remarks) for each in table.remarks],
+        }
+        maps = {name: np.array(some, np.int32) for name, some in numbers.items()}
+        columns = {n: maps[n][c] if n in maps else c for n, c in table.columns.items()}
+        remarked = zip(maps.values(), columns["remarked"].T, strict=True)
+        self._keep(columns | {"remarked": np.column_stack([new[old] for new, old in remarked])})
+        for name in ("runs", "paired", "run_ids", "paired_ids"):
+            getattr(out, name).extend(getattr(table, name))
+
     def _places_of(self, run: Run, cases: list[Case], numbers: list[Numbers]) -> list[int]:
         known = self._known[
             run.machine, *((s.device, s.runtime, s.threads, s.quick) for s in run.setups)
@@ -192,7 +215,9 @@ class _Reader:
         return place
 
     def _number_of_series(self, case: Case, setup: Setup, machine: Machine, source: str) -> int:
-        series = Series.of(case, setup, machine, source)
+        return self._place(Series.of(case, setup, machine, source))
+
+    def _place(self, series: Series) -> int:
         if (number := self._index.setdefault(series.key, len(self._index))) == len(
             self._out.series
         ):

@@ -1,6 +1,7 @@
 """Keeps what has been read between commands, so that a night's report costs what is new."""
 
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -11,6 +12,7 @@ from paceline_collectors.results import format as result_format
 from paceline_collectors.results import public, splitting
 from paceline_collectors.results.format import Case, Machine, Run, Setup
 from paceline_collectors.results.splitting import SplitRun, Splitter
+from paceline_collectors.system import forks
 from paceline_collectors.system.cache import Memo, code_version
 
 from . import readings
@@ -20,6 +22,8 @@ from .readings import Readings, Series
 # that stamp is among the known ones.
 Source = Callable[[Container[str], Splitter], Iterator[tuple[str, SplitRun | None]]]
 _OBJECTS = "objects"
+# Fewer files are seldom worth a fork. Files differ in size, so each process gets several shares.
+_MANY, _SHARES_EACH = 200, 3
 
 
 class _Objects(msgspec.Struct):
@@ -40,15 +44,46 @@ def read(source: Source, folder: Path) -> Readings:
     )
     memo = Memo(folder, code)
     known, earlier = _load(memo)
-    stamps, table = _extended(source, known, earlier)
-    if not known <= stamps:  # a file was deleted or has changed
+    there = [stamp for stamp, _ in source(_AllBut(()), Splitter())]
+    if not known <= {*there}:  # a file was deleted or has changed
+        known, earlier = set(), Readings()
+    ahead, earlier = _read_ahead(source, [stamp for stamp in there if stamp not in known], earlier)
+    stamps, table = _extended(source, known | ahead, earlier)
+    if not known | ahead <= stamps:  # in the meantime
         stamps, table = _extended(source, set(), Readings())
     if stamps != known:
         _save(memo, stamps, table)
     return table
 
 
-def _extended(source: Source, known: set[str], earlier: Readings) -> tuple[set[str], Readings]:
+class _AllBut(Container[str]):
+    def __init__(self, stamps: Iterable[str]) -> None:
+        self._stamps = set(stamps)
+
+    def __contains__(self, stamp: object) -> bool:
+        return stamp not in self._stamps
+
+
+def _read_ahead(source: Source, new: list[str], earlier: Readings) -> tuple[set[str], Readings]:
+    """Many files are read by several processes. What they cannot read is left, to be named."""
+    count = forks.count() * _SHARES_EACH
+    if forks.count() < 2 or len(new) < _MANY:
+        return set(), earlier
+    shares = [new[n * len(new) // count : (n + 1) * len(new) // count] for n in range(count)]
+    jobs = [partial(_extended, source, _AllBut(share), Readings()) for share in shares]
+    read = set[str]()
+
+    def tables() -> Iterator[Readings]:
+        for share, (stamps, table) in zip(shares, forks.in_forks(jobs), strict=True):
+            read.update(stamps.intersection(share))
+            yield table
+
+    return read, readings.joined(earlier, tables())
+
+
+def _extended(
+    source: Source, known: Container[str], earlier: Readings
+) -> tuple[set[str], Readings]:
     stamps = set[str]()
 
     def new_runs() -> Iterator[SplitRun]:

@@ -86,13 +86,15 @@ class TrackData:
         self._spread = {} if track.low is track.value else {"low": track.low, "high": track.high}
         self._keys = np.array([commit.key for commit in track.commits], object)
 
-    def data(self, summaries: Iterable[Summary]) -> Iterator[Data]:
+    def head(self) -> Data:
         track, software = self._track, self._track.series[0].machine.software
         # Tracks with the same name here share their commits' places.
         order = "git" if track.by_git else software if software.endswith(HISTORY) else ""
         head: dict[str, Any] = {"machine": track.machine, "order": order, "ladders": LADDERS}
         head |= {"csv": cells(track.machine), "commits": list(self._commits())}
-        yield Data(self._name, head)
+        return Data(self._name, head)
+
+    def series(self, summaries: Iterable[Summary]) -> Iterator[Data]:
         for summary in summaries:
             if summary.latest_commit:
                 yield Data(summary.series.id, self._series(summary))

@@ -73,7 +73,7 @@ def write(folder: Path, files: Iterable[tuple[str, bytes]]) -> None:
         record(before | names)
         for parent in {target.rpartition("/")[0] for _, target in new}:
             os.makedirs(parent, exist_ok=True)
-        # New pages first, so that no page ever links to a missing one.
+        # New pages first, so that no old page ever links to a missing one.
         for staged, target in new + changed:
             os.replace(staged, target)
         inside = folder.resolve()

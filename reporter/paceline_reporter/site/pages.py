@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, MutableMapping
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, partial
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ import jinja2
 import paceline_templates
 from paceline_collectors.errors import InputError
 from paceline_collectors.patterns import printable
+from paceline_collectors.system import forks
 
 from .. import quantities
 from ..findings import causes, caveats
@@ -25,7 +26,7 @@ from .data import Families, TrackData, track_name
 from .lists import PRESSING, Lists
 from .outlook import Outlook
 from .output import SIGNATURE
-from .scripts import Data, File, compressed_scripts, inert_json, script
+from .scripts import Data, File, compressed_script, inert_json, script
 
 _TEMPLATES = Path(paceline_templates.__file__).parent
 # By name: the sources that are put before its own, so that a page asks for few files.
@@ -156,21 +157,28 @@ class _Site:
             "PRESSING": PRESSING,
             "MEANINGS": summaries.MEANINGS,
         }
-        self._is_large, macros = (
+        self._is_large, self._families = (
             len(self._summary) > _LARGE,
-            self._templates.get_template("macros.html").module,
+            Families(self._summary.values()),
         )
+        macros = self._templates.get_template("macros.html").module
         for name in _REPEATED & vars(macros).keys():
             setattr(macros, name, cache(getattr(macros, name)))
         self._lists = Lists(self._templates.get_template("rows.html").module)
 
     def files(self) -> Iterator[File]:
         yield ".nojekyll", b""
+        parts: list[Iterator[File]] = [
+            *(self._findings_pages(), self._overview(), self._two_commits(), self._workloads()),
+            *(self._scripts(self._families.data()), *self._series_parts()),
+        ]
+        if self._is_large:
+            yield from chain.from_iterable(forks.in_forks([partial(list, part) for part in parts]))
+        else:
+            yield from chain.from_iterable(parts)
         yield from self._assets()
-        yield from self._series()
-        yield from self._findings_pages()
-        yield from self._workloads()
-        yield from self._two_commits()
+
+    def _overview(self) -> Iterator[File]:
         yield self._page("feed.xml", "feed.xml")
         yield self._page("badge.svg", "badge.svg")
         yield "findings.json", inert_json(self._findings.as_json())
@@ -185,7 +193,7 @@ class _Site:
 
     def _scripts(self, data: Iterable[Data]) -> Iterator[File]:
         """For data that a night rewrites, or leaves as it is."""
-        return compressed_scripts(data) if self._is_large else map(script, data)
+        return map(compressed_script if self._is_large else script, data)
 
     def _assets(self) -> Iterator[File]:
         for name in _ASSETS:
@@ -194,40 +202,36 @@ class _Site:
             yield "assets/vega.js", runtime.vega(self._options.cache)
             yield "assets/specs.js", runtime.chart_specs(self._options.cache)
 
-    def _series(self) -> Iterator[File]:
-        families = Families(self._summary.values())
-        yield from self._scripts(families.data())
+    def _series_parts(self) -> Iterator[Iterator[File]]:
+        """Their numbers only grow at their end. Git stores that as a few bytes, so they are not
+        compressed."""
         for track in self._findings.history.tracks:
-            entries = [self._summary[s] for s in sorted(track.series, key=lambda s: s.id)]
-            # These only grow at their end. Git stores that as a few bytes, unless it is compressed.
-            yield from map(script, TrackData(track, self._finding_of).data(entries))
-            yield from self._series_pages(entries, track_name(track), families)
+            data, name = TrackData(track, self._finding_of), track_name(track)
+            yield map(script, [data.head()])
+            ordered = sorted(track.series, key=lambda series: series.id)
+            for start, some in groupby(ordered, lambda series: series.id[:_BUNDLE_DIGITS]):
+                entries = [self._summary[series] for series in some]
+                pages = self._series_pages(entries, name, f"{name}-pages-{start}")
+                yield chain(map(script, data.series(entries)), pages)
 
     def _series_pages(
-        self, entries: list[summaries.Summary], track: str, families: Families
+        self, entries: list[summaries.Summary], track: str, bundle: str
     ) -> Iterator[File]:
-        """`entries` are in the order of their ids."""
-        page = partial(self._series_page, track=track, families=families)
-        if not self._is_large:
-            yield from ((f"series/{e.series.id}.html", page(e).encode()) for e in entries)
-            return
-        groups = groupby(entries, lambda entry: entry.series.id[:_BUNDLE_DIGITS])
-        bundles = {f"{track}-pages-{start}": list(some) for start, some in groups}
-        yield from self._scripts(
-            Data(name, {e.series.id: page(e) for e in some}) for name, some in bundles.items()
-        )
-        for name, some in bundles.items():
-            stub = self._templates.get_template("stub.html").render(bundle=name).encode()
-            yield from ((f"series/{entry.series.id}.html", stub) for entry in some)
-
-    def _series_page(self, entry: summaries.Summary, track: str, families: Families) -> str:
-        return self._templates.get_template("series.html").render(
-            root="../",
-            entry=entry,
-            track=track,
-            family=families.names.get(entry.workload.name, ""),
-            view=self._view_of.get(entry.series.parent or entry.series),
-        )
+        pages = {
+            entry.series.id: self._templates.get_template("series.html").render(
+                root="../",
+                entry=entry,
+                track=track,
+                family=self._families.names.get(entry.workload.name, ""),
+                view=self._view_of.get(entry.series.parent or entry.series),
+            )
+            for entry in entries
+        }
+        if self._is_large:
+            yield from self._scripts([Data(bundle, pages)])
+            stub = self._templates.get_template("stub.html").render(bundle=bundle)
+            pages = dict.fromkeys(pages, stub)
+        yield from ((f"series/{key}.html", page.encode()) for key, page in pages.items())
 
     def _findings_pages(self) -> Iterator[File]:
         items = self._findings.items

@@ -2,8 +2,6 @@
 
 import base64
 import zlib
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import msgspec
@@ -36,16 +34,6 @@ def script(data: Data) -> File:
     return _providing(data.name, inert_json(data.value))
 
 
-def _compressed(name: str, text: bytes) -> File:
-    return _providing(name, b'inflated("%b")' % base64.b64encode(zlib.compress(text)))
-
-
-def compressed_scripts(data: Iterable[Data]) -> Iterator[File]:
-    """zlib works in a thread, while the next one is being made."""
-    with ThreadPoolExecutor(1) as pool:
-        begun: list[Future[File]] = []
-        for name, value in data:
-            begun.append(pool.submit(_compressed, name, msgspec.json.encode(value)))
-            if begun[1:]:
-                yield begun.pop(0).result()
-        yield from (each.result() for each in begun)
+def compressed_script(data: Data) -> File:
+    deflated = zlib.compress(msgspec.json.encode(data.value))
+    return _providing(data.name, b'inflated("%b")' % base64.b64encode(deflated))

@@ -1,15 +1,19 @@
 """What has been read is kept, and never stands in for what the files say now."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
-from histories import load, rows
+from histories import load, rows, sha
 from paceline_collectors.results import store
 from paceline_collectors.results.branch import stamped_runs
-from paceline_collectors.system import cache
+from paceline_collectors.system import cache, forks
 from paceline_reporter.detection import steps
 from paceline_reporter.findings.recalling import RecallingDetector
-from paceline_reporter.history import remembering
+from paceline_reporter.history import ordering, remembering
+from paceline_reporter.history.commits import GitLog
+from sites import Night
 
 pytestmark = pytest.mark.usefixtures("own_cache")
 
@@ -78,3 +82,34 @@ def test_the_detector_is_asked_once_about_the_same_numbers(tmp_path, monkeypatch
         sizes += [step.size for step in detector(night, *arrays).steps]
         detector.save()
     assert (sizes, len(asked)) == ([0.5, 0.5, 1], 2)
+    monkeypatch.setattr(forks, "count", lambda: 2)
+    detector.rehearse([lambda ask, n=n: ask(n * costs, *arrays) for n in (3, 4)])
+    assert ([detector(n * costs, *arrays).steps[0].size for n in (3, 4)], len(asked)) == (
+        [1.5, 2],
+        2,
+    )
+
+
+def test_several_processes_read_what_one_does_and_a_damaged_file_is_named(repo, monkeypatch):
+    for day in range(14):
+        night = Night(sha(day), day, f"machine {day % 2}", torch=f"2.{day // 5}")
+        night.add("op", 1 + day, memory=10**8 + day).add(f"new {day // 4}", 2, "cuda")
+        night.add("bad", None, status="failed", reason=f"timed out after {day % 3} s").save(repo)
+    results = repo.path / "results"
+    store.paths(results)[3].write_text("{")
+
+    def read(cores, folder):
+        monkeypatch.setattr(forks, "count", lambda: cores)
+        table = remembering.read(partial(stamped_runs, results, None, damaged := {}), folder)
+        tracks = ordering.build(table, lambda ids: GitLog()).tracks
+        cells = [
+            (s.key, s.parent and s.parent.key, t.samples(*at).tolist(), t.remark(*at), t.setup(*at))
+            for t in tracks
+            for column, s in enumerate(t.series)
+            for at in [(row, column) for row in range(len(t.commits))]
+        ]
+        return cells, table.run_ids, damaged
+
+    monkeypatch.setattr(remembering, "_MANY", 2)
+    alone = read(1, repo.path / "one")
+    assert (read(2, repo.path / "two"), len(alone[2])) == (alone, 1)
