@@ -34,7 +34,9 @@ def main(folder, asv):
         shutil.move(held, last)
         times["report, after one more run"] = timed(repo, PACELINE, "report")
     for name, (seconds, memory) in times.items():
-        print(f"{name}: {seconds:.2f} s, {memory:.0f} MiB")
+        print(f"{name}: {seconds:.2f} s, {memory:.0f} MiB in the largest process")
+    size = sum(path.stat().st_size for path in (repo / "site").rglob("*") if path.is_file())
+    print(f"the site: {size / 2**20:.0f} MiB")
 
 
 if __name__ == "__main__":
