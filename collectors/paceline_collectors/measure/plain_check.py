@@ -33,21 +33,24 @@ class _Standard:
     change: float
     shorter: float
     longer: float
+    # Plain pairs: that must agree, and after which the aids go if all are off the same way.
     plain_pairs: int
+    unanimous: int
 
 
 # A step that only computes has no wait that an aid could hide, and two of its plain loops differ
 # by as much as the machine's speed does. Turns keep caches and clocks cold, which hides nothing.
-_COMPUTING = _Standard(0.1, 0.3, 0.7, 1)
+# Where that speed jumps, three pairs are off the same way in one case of thirty.
+_COMPUTING = _Standard(0.1, 0.3, 0.7, 1, 5)
 # One that waits is held to what "unchanged" rules out.
-_WAITING = _Standard(0.03, 0.15, 0.25, 2)
+_WAITING = _Standard(0.03, 0.15, 0.25, 2, 3)
 # The two may also differ by this share of a change that both show.
 _OF_THE_CHANGE = 0.25
 # Where every pair shows this much of a change, the aids have not hidden it, and one plain pair that
 # agrees with them is enough.
 _UNHIDDEN = math.log(1.2)
-# Plain pairs after which the aids go: if all are off the same way, and if their median is.
-_UNANIMOUS, _MOST_PAIRS = 3, 6
+# Plain pairs after which the aids go if their median is off.
+_MOST_PAIRS = 6
 
 
 def is_alike(one: float, other: float) -> bool:
@@ -80,7 +83,7 @@ def outcome(
         values = sorted(map(feature, plain))
         is_unanimous = values[0] > high + excuse or values[-1] < low - excuse
         if is_unanimous or (waits and not low <= median(values) <= high):
-            if len(plain) >= (_UNANIMOUS if is_unanimous else _MOST_PAIRS):
+            if len(plain) >= (standard.unanimous if is_unanimous else _MOST_PAIRS):
                 return Outcome.DISAGREES
             found = Outcome.OPEN
     return found

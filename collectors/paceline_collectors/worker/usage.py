@@ -40,6 +40,10 @@ def _outline(tree: ast.Module) -> str:
     return text
 
 
+def _text(function: _Function, lines: list[bytes]) -> list[bytes]:
+    return lines[function.lineno - 1 : function.end_lineno]
+
+
 def marked(source: bytes, other: bytes) -> ast.Module | None:
     """With a mark in each function that differs. None if they differ outside of functions."""
     try:
@@ -48,8 +52,11 @@ def marked(source: bytes, other: bytes) -> ast.Module | None:
         return None
     if _outline(tree) != _outline(twin):
         return None
+    lines, others = source.splitlines(), other.splitlines()
     for function, old in zip(list(_functions(tree)), _functions(twin), strict=True):
-        if ast.dump(function) != ast.dump(old):
+        # Dumping is slow, and most functions of a large module have the same text.
+        is_edited = _text(function, lines) != _text(old, others)
+        if is_edited and ast.dump(function) != ast.dump(old):
             (mark,) = ast.parse(f"{_MARK}()").body
             for node in ast.walk(mark):
                 ast.copy_location(node, function.body[0])

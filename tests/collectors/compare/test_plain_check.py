@@ -186,10 +186,11 @@ def pairs(*heads, base=1.0):
         (pairs(1.07, 1.07, 1.07), pairs(1), True, Outcome.DISAGREES),
         (pairs(1.3, 1, 1.01), pairs(1), True, Outcome.AGREES),
         (pairs(2.2, 2.2), pairs(2), True, Outcome.AGREES),
-        (pairs(1, 1, 1, base=1.5), pairs(1), False, Outcome.DISAGREES),
+        (pairs(1, 1, 1, base=1.5), pairs(1), False, Outcome.OPEN),
+        (pairs(1, 1, 1, 1, 1, base=1.5), pairs(1), False, Outcome.DISAGREES),
         (pairs(1, base=0.7), pairs(1), False, Outcome.AGREES),
         (pairs(1.3, 0.7), pairs(1), False, Outcome.AGREES),
-        (pairs(1.2, 1.3, 1.2), pairs(1), False, Outcome.DISAGREES),
+        (pairs(1.2, 1.3, 1.2, 1.3, 1.2), pairs(1), False, Outcome.DISAGREES),
         (pairs(3, 1, 3), pairs(1, 3), True, Outcome.AGREES),
     ],
 )
