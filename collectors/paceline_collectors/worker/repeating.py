@@ -4,10 +4,11 @@ import cProfile
 import hashlib
 import pickle
 import re
-import time
 from collections import Counter
 from collections.abc import Callable
 from types import SimpleNamespace
+
+from . import stopwatch
 
 # Calls that reach state outside the process, which no digest can see.
 _OUTSIDE = re.compile(r"posix\.|\b_?io\.|sqlite|socket|mmap")
@@ -23,9 +24,9 @@ def _digest(state: object) -> bytes:
 
 def _watched(step: Callable[[], object]) -> tuple[Counter[object], float]:
     """What one call calls in turn, and its seconds."""
-    profiler, start = cProfile.Profile(), time.perf_counter()
+    profiler, start = cProfile.Profile(), stopwatch.clock()
     profiler.runcall(step)
-    seconds = time.perf_counter() - start
+    seconds = stopwatch.clock() - start
     return Counter({entry.code: entry.callcount for entry in profiler.getstats()}), seconds
 
 

@@ -65,6 +65,7 @@ def test_software_and_an_adapter_that_is_not_there_are_refused(folder):
 
 
 @pytest.mark.network
+@pytest.mark.slow
 def test_the_idle_sides_browser_is_frozen_too(repo):
     sources = tuple(write(repo, "fine"))
     repo.commit()

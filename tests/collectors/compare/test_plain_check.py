@@ -148,6 +148,7 @@ def test_going_first_favours_no_side(repo, tmp_path, commit):
     assert repo.compared("HEAD~", "--workload", "step")[0]["verdict"] == "unchanged"
 
 
+@pytest.mark.slow
 def test_more_cases_take_more_evidence_each(repo):
     many = "from paceline import workload\n@workload(params={'n': range(20)})\ndef step(n):\n"
     repo.write({"bench.py": FAKE_CLOCK + many + "    return lambda: spend(cost.SECONDS)"})

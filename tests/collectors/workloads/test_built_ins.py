@@ -133,6 +133,7 @@ def test_a_wav_file_is_resampled_and_reported_on(backend, tmp_path, implementati
     assert {"frame", "mel bin", "value", "reference"} <= report.details.keys()
 
 
+@pytest.mark.slow
 def test_outputs_that_are_slightly_wrong_fail_each_built_in_check(backend):
     steps = [
         audio.on_cpu(backend("numpy"), 1),

@@ -114,6 +114,7 @@ def test_this_repository_uses_what_init_writes(repo):
     assert written == {p.name: p.read_text() for p in ROOT.glob(".github/workflows/paceline-*")}
 
 
+@pytest.mark.slow
 def test_the_shell_steps_work_in_clones_of_depth_one(repo, remote, github, tmp_path):
     repo.costs(1)
     repo.paceline("init")

@@ -32,7 +32,9 @@ def test_two_clicks_lead_from_the_overview_to_the_commit_and_the_kernel(visit, p
     assert [text.strip() for text in kernel[1:]] == ["2.10 ms → 7.60 ms", "1 → 3 calls", "92%"]
 
 
-@pytest.mark.parametrize(("scheme", "width"), [("light", 1280), ("dark", 390)])
+@pytest.mark.parametrize(
+    ("scheme", "width"), [pytest.param("light", 1280, marks=pytest.mark.slow), ("dark", 390)]
+)
 def test_each_kind_of_page_draws_fits_and_is_accessible(visit, project, scheme, width):
     overlay = project.page("series", "mine[batch=2] cpu/torch/8t ·").removesuffix(".html")[7:]
     paths = [
