@@ -2,6 +2,7 @@
 
 import ast
 import random
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
@@ -201,7 +202,7 @@ import clock, cost
 class Suite:
     def setup(self):
         self.items = list(range(cost.ITEMS))
-        clock.spend(0.01), print(file=open(os.environ["SET_UPS"], "a"))
+        clock.spend(0.01), print(os.getpid(), file=open(os.environ["SET_UPS"], "a"))
 
     def time_reading(self):
         clock.spend(1e-8 * len(self.items))
@@ -218,8 +219,11 @@ def test_an_asv_benchmark_is_set_up_again_only_if_it_changes_its_input(repo, tmp
     repo.write({"clock.py": FAKE_CLOCK})
     for items in (100, 10_000):
         repo.commit({"cost.py": f"ITEMS = {items}"})
-    repo.paceline("compare", "HEAD~", "--workload", "*reading", code=1)
-    assert len(count.read_text()) <= 14
+    (result,) = repo.compared("HEAD~", "--workload", "*reading", code=1)
+    by_process = [*Counter(count.read_text().split()).values()]
+    # How many processes the sampler takes after these depends on the real clock.
+    assert sum(by_process[: 2 * result["process_pairs"]]) <= 12
+    assert max(by_process) <= 2
     assert repo.compared("HEAD~", "--workload", "*draining", code=1)[0]["verdict"] == "regression"
 
 
