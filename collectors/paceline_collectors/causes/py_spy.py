@@ -9,8 +9,9 @@ from ..worker import stopwatch
 from .frames import OTHER_PROCESS, OTHER_THREAD, Frame, Samples, Stack, is_waiting
 from .sampler import Sampler, Spans
 
-# Samples a second. Each stops the processes, and at more they would hardly run in between.
-_RATE = 500
+# Samples a second. Each stops the processes, and at more they hardly run in between on a slow
+# machine. Every function that waits for the clock then gets the same share.
+_RATE = 250
 _OURS = tuple(f"{Path(__file__).parents[1] / name}/" for name in ("worker", "suites"))
 # A thread with this share of the samples has been there all along, but was found late.
 _THROUGHOUT = 0.5

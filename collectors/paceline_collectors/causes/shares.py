@@ -20,6 +20,8 @@ _BY_CHANCE = 0.001
 _EXPLAINED, _MOSTLY = 0.3, 0.75
 # The standard error of a share that is known well enough, if that many rounds have shown it.
 _KNOWN, _ROUNDS = 0.04, 8
+# A name with this share is not left unproven while there is time.
+_WORTH_A_NAME = 0.1
 # No share is more than the whole, so one that is nearly that can err only one way.
 _ALL, _KNOWN_IF_ALL = 0.9, 0.1
 
@@ -103,9 +105,12 @@ class Account:
 
 def error_of(named: Iterable[Shift], every: Iterable[Shift]) -> float:
     """While much is unexplained, any name may yet stand out."""
-    named = list(named)
-    is_mostly = sum(each.share for each in named) > _MOSTLY
-    return max((each.error for each in (named if is_mostly else every)), default=0)
+    named, every = list(named), list(every)
+    if sum(each.share for each in named) > _MOSTLY:
+        return max(each.error for each in named)
+    is_due = any(each.share > _WORTH_A_NAME and not each.stands_out for each in every)
+    # With that error, the profile is made twice as long.
+    return max([math.sqrt(2) * _KNOWN * is_due, *(each.error for each in every)])
 
 
 def most_of(rounds: Sequence[Both[Mapping[Key, float]]], change: Change) -> float:

@@ -5,7 +5,7 @@ import random
 import msgspec
 import pytest
 
-from paceline_collectors.causes import functions, graph
+from paceline_collectors.causes import functions, graph, shares
 from paceline_collectors.causes.edits import Edit
 from paceline_collectors.causes.frames import OTHER_PROCESS, Frame, Origin, Samples
 from paceline_collectors.causes.shares import Change
@@ -117,3 +117,11 @@ def test_a_slow_first_call_alone_is_no_sign_of_a_cache(repo, output, is_named):
         {"bench.py": FAKE_BENCH.replace("spend(cost.SECONDS)", step), "cost.py": "SECONDS = 0.01"}
     )
     assert ("a cache" in repo.paceline("run", "--quick").stdout) is is_named
+
+
+def test_a_profile_goes_on_while_a_large_share_is_unproven():
+    def lacks(share):
+        error = shares.error_of([], [shares.Shift(share, 0.03, stands_out=False)])
+        return shares.Account(error=error, most=1, rounds=8).lacks
+
+    assert (lacks(0.13), lacks(0.05)) == (pytest.approx(1), 0)
