@@ -40,7 +40,7 @@ class _Standard:
 
 # A step that only computes has no wait that an aid could hide, and two of its plain loops differ
 # by as much as the machine's speed does. Turns keep caches and clocks cold, which hides nothing.
-# Where that speed jumps, three pairs are off the same way in one case of thirty.
+# Where that speed jumps, three pairs can be off the same way by chance.
 _COMPUTING = _Standard(0.1, 0.3, 0.7, 1, 5)
 # One that waits is held to what "unchanged" rules out.
 _WAITING = _Standard(0.03, 0.15, 0.25, 2, 3)

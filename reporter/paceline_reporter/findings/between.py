@@ -52,9 +52,8 @@ def _between(shifts: list[Change], first: int, last: int, least: Threshold) -> N
     """From the stretch that starts at one row, to that which starts at another."""
     touched = [change for change in shifts if first < change.row and _start(change) <= last]
     whole = [change for change in touched if first < _start(change) and change.row <= last]
-    if len(whole) < len(touched) and not _net(whole, least):
-        return Net(next(change for change in touched if change not in whole), None)
-    return _net(whole, least)
+    partly = (Net(change, None) for change in touched if change not in whole)
+    return _net(whole, least) or next(partly, None)
 
 
 def _net(changes: list[Change], least: Threshold) -> Net | None:

@@ -14,7 +14,7 @@ import numpy as np
 from paceline_collectors.results.format import is_other_method
 from paceline_collectors.results.releases import HISTORY
 
-from ..arrays import Array
+from ..arrays import Array, runs_of
 from ..findings.changes import Change
 from ..findings.grouping import Finding
 from ..history.commits import Place
@@ -120,7 +120,7 @@ class TrackData:
     def _series(self, summary: Summary) -> dict[str, Any]:
         track, column, series = self._track, summary.column, summary.series
         rows = np.append(summary.rows, summary.apart) if summary.apart else summary.rows
-        edges = np.flatnonzero(rows[1:] - rows[:-1] != 1)
+        starts, lengths = runs_of(rows - np.arange(len(rows)))
         fitted = summary.fitted
         return {
             "track": self._name,
@@ -130,10 +130,7 @@ class TrackData:
             "commands": commands.for_points(series),
             "csv": (cells(series.name), cells(series.unit, series.better)),
             # Each stretch of rows with a value: its first, and its last.
-            "rows": (
-                [rows.item(0), *rows[edges + 1].tolist()],
-                [*rows[edges].tolist(), rows.item(-1)],
-            ),
+            "rows": (rows[starts].tolist(), rows[starts + lengths - 1].tolist()),
             "last": self._keys[rows[-1]],
             "value": numbers(track.value[rows, column]),
             **{name: numbers(side[rows, column]) for name, side in self._spread.items()},
