@@ -177,7 +177,7 @@ def test_only_a_change_within_functions_can_be_told_by_their_calls(new, count):
 def test_a_step_goes_without_its_reset_only_if_it_leaves_its_input(
     step, is_repeatable, monkeypatch
 ):
-    monkeypatch.setattr(repeating, "time", type("Clock", (), {"perf_counter": lambda: 0}))
+    monkeypatch.setattr(repeating.stopwatch, "clock", lambda: 0)
     state, hidden = [], []
 
     def reset():
