@@ -8,7 +8,7 @@ from paceline.differences import PRODUCT_KEYS, Differences
 from paceline.messages import Bar, say
 from paceline_collectors.compare import schedule
 from paceline_collectors.compare.budget import Budget
-from paceline_collectors.compare.evidence import Terms
+from paceline_collectors.compare.terms import Terms
 from paceline_collectors.measure.sides import Both
 from paceline_collectors.project import Project, Revision
 from paceline_collectors.results import store

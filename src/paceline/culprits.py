@@ -12,7 +12,8 @@ from paceline_collectors.errors import ExitCode, InputError
 from paceline_collectors.metrics.device import DEVICE_TIME, LAUNCHES
 from paceline_collectors.project import BUILT_INS, Project
 from paceline_collectors.results.format import Pair
-from paceline_reporter.findings.comparison import Comparison, Result
+from paceline_reporter.findings.comparison import Comparison
+from paceline_reporter.findings.result import Result
 
 if TYPE_CHECKING:
     from paceline_reporter.findings.changes import Change

@@ -14,7 +14,7 @@ from paceline.workspace import Choice, Workspace
 from paceline_collectors.builds.git import Git
 from paceline_collectors.compare import schedule
 from paceline_collectors.compare.budget import Budget
-from paceline_collectors.compare.evidence import Terms
+from paceline_collectors.compare.terms import Terms
 from paceline_collectors.errors import InputError
 from paceline_collectors.measure.sides import Both
 from paceline_collectors.project import Project, Revision

@@ -3,7 +3,8 @@
 from paceline_collectors.builds import slots
 from paceline_collectors.causes.inquiry import Inquiry
 from paceline_collectors.compare import profiling
-from paceline_collectors.compare.evidence import Evidence, Terms
+from paceline_collectors.compare.evidence import Evidence
+from paceline_collectors.compare.terms import Terms
 from paceline_collectors.measure import discovery, parents
 from paceline_collectors.measure.sides import Both
 from paceline_collectors.project import Project, Revision

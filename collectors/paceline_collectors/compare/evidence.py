@@ -1,8 +1,6 @@
 """One case of a comparison, as its evidence comes in."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
 
 from ..builds.snapshot import Snapshot
 from ..measure import device_time
@@ -10,59 +8,31 @@ from ..measure.channel import InapplicableError, UnusedError
 from ..measure.jobs import Job
 from ..measure.measurement import Measurement
 from ..measure.plain_check import Outcome
-from ..measure.sides import Both, Side, SideError
+from ..measure.sides import Both, Side
 from ..metrics import OWN
 from ..metrics.definition import Source, Threshold
 from ..metrics.device import DEVICE_TIME
 from ..results.format import Case, series_name
 from ..results.privacy import LEFT_OUT
-from ..thresholds import Thresholds
 from ..worker.protocol import Pass, Use
 from . import estimates, stopping_rule
-from .estimates import Estimate, Prior
+from .estimates import Estimate
 from .metric_evidence import MetricEvidence, Values
 from .pairs import Pairs, PairSeen
-from .stopping_rule import LEAST_PAIRS, Claim, Decision
+from .stopping_rule import LEAST_PAIRS, Decision
+from .terms import Terms
 
-# Once its kernels are known to be slower, a case's own time gets no more pairs than this.
-_ENOUGH_WITH_SLOWER_KERNELS = 6
 # While its time is open, a doubt about its start gets one plain pair for this many aided ones.
 _AIDED_PER_START = 6
 # A change of this size stands out in a single brief look.
 _GROSS = math.log(1.5)
 # A time that looks this many thresholds slower is settled before stalls are looked for, unless that
-# takes more than so many pairs. Once it is a regression, its metrics get that many more.
-_LOOKS_WORSE, _PAIRS_FIRST, _PAIRS_AFTER = 1.5, 8, 6
+# takes more than so many pairs.
+_LOOKS_WORSE, _PAIRS_FIRST = 1.5, 8
 # Seconds. A longer slow start must come again in a plain loop before turns are spent on it.
 SHORT_START = 0.2
-# After this many pairs in a row on a shared GPU, the other process is taken to stay.
-_MOST_SHARED = 3
 # Per process: enough for a chart, in a small file.
 _KEPT_SAMPLES = 30
-
-
-@dataclass(frozen=True)
-class Terms:
-    """What a whole comparison is judged by."""
-
-    thresholds: Thresholds
-    # The series that matter, if not all do.
-    only: set[str] | None
-    # The settings that the sides name: parameters, `device`, `runtime`, `threads` and `env:NAME`.
-    settings: frozenset[str] = frozenset()
-    # Whether nothing else differs.
-    has_only_settings: bool = False
-    # Of the command: its comparisons with the same base, which share its chance of a false alarm.
-    heads: int = 1
-
-
-@dataclass(frozen=True)
-class Context:
-    """What a comparison's other cases mean for the verdict on one."""
-
-    # Among how many the chance of a false alarm is shared.
-    cases: float
-    prior: Prior
 
 
 class Evidence(Pairs):
@@ -84,7 +54,8 @@ class Evidence(Pairs):
         # By name. The values of a case that gives its own go by "".
         self.metrics: dict[str, MetricEvidence] = {}
         self.passes: Both[list[Pass]] = Both([], [])
-        self._is_over, self._pairs_at_regression = False, math.inf
+        # Whether it has had its last look; and its pairs when it was found to be a regression.
+        self.is_over, self.pairs_at_regression = False, math.inf
         # The latest pairs in a row that were left out, since another process used the GPU.
         self.shared_pairs = 0
         # If it is a command's: on the wall, on one side.
@@ -136,7 +107,7 @@ class Evidence(Pairs):
 
     @property
     def is_open(self) -> bool:
-        if self.is_broken or self._is_over:
+        if self.is_broken or self.is_over:
             return False
         has_open_metrics = any(metric.decision is None for metric in self.metrics.values())
         return self.decision is None or has_open_metrics or self.needs_device_time
@@ -199,7 +170,7 @@ class Evidence(Pairs):
     @property
     def needs_device_time(self) -> bool:
         is_possible = self.has_device_time and device_time.profiler_of(self.sides.head.setup)
-        if not (is_possible and self.fresh) or self.is_broken or self._is_over:
+        if not (is_possible and self.fresh) or self.is_broken or self.is_over:
             return False
         # Not every step has all of its metrics.
         source = Source.DEVICE_PROFILE
@@ -314,93 +285,17 @@ class Evidence(Pairs):
         for each in Side if isinstance(error, UnusedError) else [side]:
             self.sides[each].end(error)
 
-    def try_head_too(self, failure: SideError, attempt: Callable[[Side], object]) -> None:
-        """A case that the base skips is new only if the head does not."""
-        if failure.side is Side.BASE and isinstance(failure.error, InapplicableError):
-            try:
-                attempt(Side.HEAD)
-            except SideError as second:
-                self.fail(Side.HEAD, second.error)
-
     def leave_out(self, side: Side) -> None:
         self.fail(side, InapplicableError(f"only {side.other} has this case"))
 
-    def decide(self, context: Context, *, final: bool = False) -> None:
-        """Call after each pair."""
-        if not self.is_open:
+    def keep_the_look(self, snapshots: Both[Snapshot]) -> None:
+        """At the end, where no fresh process has followed the watched one."""
+        if not self.watched or self.fresh or self.is_broken:
             return
-        chance = stopping_rule.chance_of(context.cases, are_metrics=False)
-        final = final or self.shared_pairs >= _MOST_SHARED
-        if self.job.is_timed and self.decision is None:
-            self.decision = self._of_its_time(chance, context.prior, final=final)
-        is_regression = self.job.is_timed and bool(self.decision)
-        is_regression = is_regression and (self.looks_worse() or self.has_slower_kernels)
-        if is_regression:
-            self._pairs_at_regression = min(self._pairs_at_regression, self.pairs)
-            final = final or self.pairs >= self._pairs_at_regression + _PAIRS_AFTER
-        for name, metric in self.metrics.items():
-            metric.is_beside_the_point = is_regression
-            is_lost = metric.comes_from(Source.DEVICE_PROFILE) and not self.has_device_time
-            # Beside a regression, a metric only says more about an alarm that is raised anyway.
-            claims = 1 if is_regression else self._claims_beside(name, context)
-            of_a_metric = stopping_rule.chance_of(claims, are_metrics=not is_regression)
-            metric.decide(of_a_metric if name else chance, final=final or is_lost)
-        if "" in self.metrics:
-            self.decision = self.metrics[""].decision
-        elif self.job.is_timed and self.decision is None and self._is_time_moot:
-            self.decision = self._of_its_time(chance, context.prior, final=True)
-        self._is_over = final
-
-    def _claims_beside(self, name: str, context: Context) -> float:
-        """Among how many a metric shares its chance. The kernels' time is the closest that a GPU's
-        step can be measured, and gets as much as all others."""
-        others = len(self.metrics) - 1
-        if DEVICE_TIME.name not in self.metrics:
-            return context.cases * len(self.metrics)
-        return context.cases * 2 * (1 if name == DEVICE_TIME.name else others)
-
-    def close(self, context: Context, snapshots: Both[Snapshot]) -> None:
-        """The time is over."""
-        is_quiet = self.decision is None or self.decision.verdict == "unchanged"
-        self.is_spared = self.is_open and self.is_untouched and is_quiet
-        for side in Side if self.watched and not self.fresh and not self.is_broken else ():
-            if self.watched and not self.aided:
+        for side in Side:
+            if not self.aided:
                 self.sides[side].add(self.watched.sides[side], snapshots[side], _KEPT_SAMPLES)
             self.sides[side].case.timings[0] = self.watched_calls
-        self.decide(context, final=True)
-
-    @property
-    def _is_time_moot(self) -> bool:
-        is_aside = not self.matters("") and all(m.decision for m in self.metrics.values())
-        # A step that turns out faster would excuse them.
-        has_cause = self.has_slower_kernels and not self._looks_better
-        has_cause = has_cause and self.pairs >= _ENOUGH_WITH_SLOWER_KERNELS
-        return has_cause or (
-            self.check is not Outcome.OPEN and is_aside and self.pairs >= LEAST_PAIRS
-        )
-
-    def _of_its_time(self, chance: float, prior: Prior, *, final: bool) -> Decision | None:
-        share = self.threshold().share
-        if self.is_unchecked and not final:
-            return None
-        claim = Claim(share, share, chance, least=self.pairs_for_unchanged(share))
-        if self.check is Outcome.AGREES:
-            claim = replace(claim, witnesses=len(self.fresh), prior=prior)
-        # While the check is open, the interval must hold both accounts.
-        is_open = self.is_unchecked
-        pairs = self.seen if self.check is Outcome.OPEN else self.counted
-        decision = stopping_rule.decide([pair.estimate for pair in pairs], claim, final=final)
-        if decision and decision.verdict == "inconclusive" and pairs is self.aided and self.waits:
-            # Its plain pairs were dear, and have a say in the last look.
-            of_all = [pair.estimate for pair in (*pairs, *self.plain)]
-            last = stopping_rule.decide(of_all, replace(claim, witnesses=0), final=True)
-            decision = (
-                last if last and last.verdict == "regression" and not last.among else decision
-            )
-        self.showing = [pairs[n] for n in decision.among] if decision else []
-        if decision and decision.verdict != "regression" and (is_open or not self.plain):
-            return replace(decision, verdict="inconclusive") if final else None
-        return decision
 
     @property
     def has_slower_kernels(self) -> bool:
@@ -412,14 +307,14 @@ class Evidence(Pairs):
         return bool(decision and decision.verdict == "unchanged")
 
     @property
-    def _looks_better(self) -> bool:
+    def looks_better(self) -> bool:
         return estimates.interval(self.estimates)[0] < -math.log1p(self.threshold().share)
 
     def is_excused(self, name: str) -> bool:
         """Whether that metric is only evidence about a step that has not got worse."""
         own = self.metrics[name].own
         verdict = self.decision.verdict if self.decision else "inconclusive"
-        is_better = verdict == "inconclusive" and self._looks_better
+        is_better = verdict == "inconclusive" and self.looks_better
         return own is not None and ("improvement" if is_better else verdict) in own.excused_by
 
     def is_worse(self, name: str) -> bool:

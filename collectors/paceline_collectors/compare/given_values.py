@@ -33,7 +33,6 @@ def take_value(
     try:
         evidence.add_cases(both(case_of, leader))
     except SideError as failure:
-        evidence.try_head_too(failure, case_of)
         evidence.fail(failure.side, failure.error)
 
 

@@ -12,7 +12,8 @@ from ..measure.sides import Both, Side, both
 from ..results.format import Case, Setup
 from ..system.threads import concurrently
 from .batches import Group
-from .evidence import Evidence, Terms
+from .evidence import Evidence
+from .terms import Terms
 
 # A process takes no more cases than this, or the last would wait long for its other side.
 _CASES_PER_PROCESS = 16

@@ -18,12 +18,14 @@ from ..project import Project, Revision
 from ..results.format import Paired, Run
 from ..worker.protocol import Use
 from ..worker.sampling import STALL_CALLS
-from . import estimates, given_values, new_cases, planning
+from . import estimates, given_values, new_cases, planning, ruling
 from .batches import Group, Runner
 from .budget import Budget, Countdown
 from .changed_code import ChangedCode
-from .evidence import Context, Evidence, Terms
+from .evidence import Evidence
+from .ruling import Context
 from .snapshots import built_alike, swapped_on_one_side
+from .terms import Terms
 from .verdicts import doubt_the_swapped, pair_of
 
 # The share of the budget that one side may spend on looking for stalls, over all cases in play.
@@ -166,7 +168,7 @@ class _Schedule:
         self._listener.progress(evidence.job.series, self._done)
 
     def _decide(self, evidence: Evidence) -> None:
-        evidence.decide(self._context(evidence))
+        ruling.decide(evidence, self._context(evidence))
         if not evidence.decision or evidence in self._told or self._open <= 1:
             return
         if evidence.decision.verdict == "regression" or any(
@@ -225,7 +227,8 @@ class _Schedule:
     def finish(self) -> list[Evidence]:
         self._take_stock()
         for evidence in self._cases:
-            evidence.close(self._context(evidence), self._snapshots)
+            ruling.close(evidence, self._context(evidence))
+            evidence.keep_the_look(self._snapshots)
         return self._cases
 
     def _look_at_all(self, changed: ChangedCode | None) -> None:

@@ -1,12 +1,12 @@
 """Spreads Python's own work over the cores. A forked process sees all that this one holds."""
 
-import os
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from ..errors import OperationError
+from .machine import usable_cores
 
 Result = TypeVar("Result")
 
@@ -17,7 +17,7 @@ _jobs: list[Callable[[], Any]] = []
 
 def count() -> int:
     """Of the processes that would work at once. Only on Linux is a fork safe."""
-    return min(_MOST, len(os.sched_getaffinity(0))) if sys.platform == "linux" else 1
+    return min(_MOST, usable_cores()) if sys.platform == "linux" else 1
 
 
 def in_forks(jobs: Sequence[Callable[[], Result]]) -> Iterator[Result]:

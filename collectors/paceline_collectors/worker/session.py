@@ -2,14 +2,12 @@
 
 import gc
 import importlib
-import inspect
 import os
-import platform
 import sys
 import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from typing import TYPE_CHECKING, Any
@@ -17,11 +15,10 @@ from typing import TYPE_CHECKING, Any
 from .. import backends
 from ..api import Step, Workload
 from ..cuda import driver
-from ..errors import InputError
 from ..metrics.memory import MEMORY
 from ..suites.adopted import Adopted, AdoptedStep, InapplicableError
 from ..system import host_memory, process_tree
-from . import cases, cores, outputs, sampling, stopwatch
+from . import cases, cores, modules, outputs, returned, sampling, stopwatch
 from .checks import run_check, scores_of
 from .completion import Completer
 from .loading import Loader
@@ -41,22 +38,12 @@ from .protocol import (
     Use,
 )
 from .startup.imports import Watcher
-from .startup.redirect import Redirect, file_of
 from .timekeeper import Timekeeper
 
 if TYPE_CHECKING:
     from .profilers import Recorder
     from .usage import Usage
 
-# Recorded when a workload has loaded them, so that an upgrade shows as a step's cause.
-_LIBRARIES = (
-    *("numpy", "scipy", "numba", "torch", "torchvision", "torchaudio", "triton"),
-    *("transformers", "onnxruntime", "jax", "tensorflow", "cupy", "mlx"),
-)
-# Seconds. A quicker set-up costs less than finding out whether it must be repeated.
-_DEAR_RESET = 0.002
-# Nor is it worth finding out for a first call that takes this many times as long.
-_OUTWEIGHS_THE_RESET = 20
 # A score that is a time is the median over this many warm calls, or those that fill these seconds.
 _SCORED_CALLS, _SCORED_SECONDS = 15, 0.3
 
@@ -109,7 +96,7 @@ class Session:
     def cases(self, source: str, devices: tuple[str, ...]) -> Listing:
         with self._watcher.watching():
             workloads = self._loader.workloads(source)
-        _compile_once(self._settings.redirect)
+        modules.compile_once(self._settings.redirect)
         declared = list(cases.describe(source, workloads, devices, self._settings))
         return Listing(
             [str(w.name) for w in workloads],
@@ -146,7 +133,11 @@ class Session:
         imports = self._watcher.imports()
         self._adopt_gpu(address, allocations)
         self._backend.reset_peak_memory()
-        is_spared = self._can_spare_the_reset() if request.without_reset is None else None
+        is_spared = None
+        if request.without_reset is None and isinstance(self._step, AdoptedStep):
+            from .repeating import can_spare_the_reset
+
+            is_spared = can_spare_the_reset(self._step, self._set_up_alone)
         reset = None if request.without_reset or is_spared else self._step.reset
         watch = self._backend.stopwatch(self._step.run, reset, completer)
         with self._loader.excusing(address.source, workload, getattr(self._step, "advice", "")):
@@ -174,21 +165,6 @@ class Session:
             has_card=bool(driver.in_use()),
             spares_reset=is_spared,
         )
-
-    def _can_spare_the_reset(self) -> bool | None:
-        step = self._step
-        if not (isinstance(step, AdoptedStep) and step.reset and step.state):
-            return None
-        if self._set_up_alone < _DEAR_RESET:
-            return None
-        start = stopwatch.clock()
-        with suppress(Exception):  # it comes again in the first call, where it may be excused
-            step.run()
-        if stopwatch.clock() - start > _OUTWEIGHS_THE_RESET * self._set_up_alone:
-            return False
-        from .repeating import is_repeatable
-
-        return is_repeatable(step.run, step.reset, step.state)
 
     def watch_use(self, twins: Twins) -> None:
         from .usage import Usage
@@ -225,7 +201,7 @@ class Session:
         try:
             with self._loader.excusing(address.source, workload):
                 step = workload.set_up(*first, **{**wanted, **values})
-                step, self._teardown = _begun(step, completer)
+                step, self._teardown = returned.begun(step, completer)
         except NotImplementedError as error:
             raise InapplicableError from error
         if not callable(step):
@@ -236,7 +212,7 @@ class Session:
             synchronize()
         own = max(0, stopwatch.clock() - start - (self._watcher.seconds - imports))
         self._set_up_alone = own
-        return _as_step(step), own + self._loading + self._watcher.seconds
+        return returned.as_step(step), own + self._loading + self._watcher.seconds
 
     def _adopt_gpu(self, address: Address, before: dict[str, int]) -> None:
         """A step with no `device` belongs to the GPU that it uses."""
@@ -298,7 +274,7 @@ class Session:
                 raise backends.UnavailableError(f"the step ran nothing on {self._backend.device}")
             self._backend, card = self._open("", ""), None
             metrics[MEMORY.name] = self._backend.peak_memory() + host_memory.peak_of_descendants()
-        environment = _versions(self._settings.redirect) | self._backend.environment()
+        environment = modules.versions(self._settings.redirect) | self._backend.environment()
         if request.check:
             self._backend.verify_thoroughly()
         notes, variables = dict(self._step.notes), dict(os.environ)
@@ -325,55 +301,3 @@ class Session:
             seems_cached=seems_cached,
             saved_outputs=saved,
         )
-
-
-def _begun(returned: Any, completer: Completer) -> tuple[Any, Callable[[], object] | None]:
-    """The step that a set-up gives, and what runs after it."""
-    if inspect.iscoroutine(returned):
-        return completer.awaited(returned), None
-    if not inspect.isgenerator(returned) and not inspect.isasyncgen(returned):
-        return returned, returned.tear_down if isinstance(returned, AdoptedStep) else None
-
-    def resume() -> Any:
-        if inspect.isgenerator(returned):
-            return next(returned, None)
-        return completer.awaited(anext(returned, None))
-
-    def tear_down() -> None:
-        if resume() is not None:
-            raise InputError("a set-up must yield only once: the step to time")
-
-    return resume(), tear_down
-
-
-def _as_step(step: Any) -> Step:
-    if isinstance(step, Step):
-        return step
-    # By name: the workload file may have imported another copy of the class.
-    return (
-        Step(**{f.name: getattr(step, f.name) for f in fields(step)})
-        if type(step).__name__ == "Step" and hasattr(step, "notes")
-        else Step(step)
-    )
-
-
-def _compile_once(redirect: Redirect) -> None:
-    """Where Python is told to keep no bytecode, every process would compile the commit anew."""
-    if sys.dont_write_bytecode:
-        import py_compile
-
-        for file in map(file_of, list(sys.modules.values())):
-            if file.endswith(".py") and redirect.is_commits(file):
-                with suppress(OSError):
-                    py_compile.compile(file, quiet=2)
-
-
-def _versions(redirect: Redirect) -> dict[str, str]:
-    modules = {name: sys.modules.get(name) for name in _LIBRARIES}
-    loaded = {
-        name: getattr(module, "__version__", None)
-        for name, module in modules.items()
-        if not redirect.is_commits(getattr(module, "__file__", None) or "")
-    }
-    versions = {name: str(version) for name, version in loaded.items() if version}
-    return {"python": platform.python_version(), **versions}

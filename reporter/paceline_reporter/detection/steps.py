@@ -3,83 +3,26 @@
 from collections.abc import Iterator
 from itertools import groupby
 from operator import attrgetter
-from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Array
-from . import confirming, drift, placing, plain, search, sizing, undoing
+from . import beside_drifts, confirming, drift, placing, plain, search, sizing, undoing
 from .candidates import Candidates, Kind
-from .cuts import SHORTEST
+from .found import Detection, Step
 from .packing import Packing
 from .search import Fit
 from .shared import sharpening
 
 
-class Step(NamedTuple):
-    """Places count the series' own points. Levels and sizes are costs."""
-
-    series: int
-    # The last point before it, and the first after it: neighbours, except for a drift.
-    previous: int
-    at: int
-    before: float
-    after: float
-    error: float
-    confirmed: bool
-    # Where else `at` could be.
-    earliest: int
-    latest: int
-    # The most that later steps took back of it, at any time.
-    undone: float
-    is_drift: bool = False
-
-    @property
-    def size(self) -> float:
-        return self.after - self.before
-
-
-class Detection(NamedTuple):
-    # By series, then place.
-    steps: list[Step]
-    # Per series: the level of its first and of its newest points, the standard deviation of a
-    # point, and the smallest step that it could have shown.
-    first: Array
-    last: Array
-    noise: Array
-    visible: Array
-
-
 def detect(costs: Array, least: Array, priors: Array, trust: Array) -> Detection:
     """`costs` are series by commits, with NaN for gaps, and `trust` weighs each from 0 to 1. Per
     series, `least` is the smallest step that counts, and `priors` the noise to start from."""
-    found = _one_pass(costs, least, priors, trust)
-    drifts = [step for step in found.steps if step.is_drift]
-    if not drifts:
-        return found
-    # A drift passes for noise, which hides the steps beside it. So those series go again, without.
-    series, ramps = sorted({each.series for each in drifts}), np.zeros(costs.shape)
-    for each in drifts:
-        points = np.cumsum(~np.isnan(costs[each.series])) - 1
-        ramps[each.series] += np.interp(points, (each.previous, each.at), (0, each.size))
-    again = _one_pass((costs - ramps)[series], least[series], priors[series], trust[series])
-    found.noise[series], found.visible[series] = again.noise, again.visible
-    steps = {(step.series, step.at): step for step in found.steps}
-    for step in [each for each in again.steps if not each.is_drift]:
-        own, row = step.series, series[step.series]
-        near = [s for s in found.steps if s.series == row and _overlap(s, step)]
-        for known in [each for each in near if not each.is_drift]:
-            steps[row, known.at] = known._replace(error=min(known.error, step.error))
-        if not near:
-            lift = sum(each.size for each in drifts if each.series == row and each.at < step.at)
-            before, after = step.before + lift, step.after + lift
-            steps[row, step.at] = step._replace(series=row, before=before, after=after)
-            found.last[row] = again.last[own] + ramps[row, -1]
-    return found._replace(steps=sorted(steps.values()))
 
+    def one_pass(values: Array, series: list[int] | slice) -> Detection:
+        return _one_pass(values[series], least[series], priors[series], trust[series])
 
-def _overlap(one: Step, other: Step) -> bool:
-    return one.previous - SHORTEST < other.at and other.previous - SHORTEST < one.at
+    return beside_drifts.completed(one_pass(costs, slice(None)), costs, one_pass)
 
 
 def _one_pass(costs: Array, least: Array, priors: Array, trust: Array) -> Detection:

@@ -2,25 +2,23 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property
 from statistics import fmean
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
 from paceline_collectors.errors import ExitCode
-from paceline_collectors.results.format import Held, Pair, Run, commit_phrase
-from paceline_collectors.results.public import SHARED_GPU, SWAPPED, UNTOUCHED
+from paceline_collectors.results.format import Held, Run, commit_phrase
+from paceline_collectors.results.public import UNTOUCHED
 
 from ..history.commits import short
-from ..quantities import counted, movement, movements, percent, quantity, relative
-from . import causes, caveats, limits_held
-from .acceptance import LIMIT_OF, Acceptance, size_of
-from .pair_values import pair_interval, pair_values
+from ..quantities import counted, percent, relative
+from . import caveats, limits_held
+from .acceptance import LIMIT_OF, size_of
 from .ranking import Ranking, rankings
+from .result import Result
 
 _ORDER = (
     "regression",
@@ -41,138 +39,6 @@ _MODELS_GREATLY = 0.3
 _UNPAIRED = ("new", "skipped")
 _ASIDE = "A command that gives figures of its own chooses how long it runs, so that is not judged."
 _OPENINGS = {ExitCode.FINE: "No regression: ", ExitCode.NO_VERDICT: "No verdict: "}
-
-
-@dataclass
-class Result:
-    series: str
-    pair: Pair
-    # The same, unless this is one of a case's metrics.
-    case_pair: Pair
-    is_of_an_edit: bool = False
-
-    @property
-    def is_shown(self) -> bool:
-        """A metric gets a row only if it has something of its own to say."""
-        is_news = self.pair.verdict != "unchanged" and not self.pair.is_echo
-        return self.pair is self.case_pair or is_news or self.pair.head.is_aside
-
-    @property
-    def title(self) -> str:
-        return f"{self.series} with {self.pair.side}" if self.pair.side else self.series
-
-    @property
-    def label(self) -> str:
-        if self.is_wrong:
-            return "wrong output"
-        return f"{self.status}, other output" if self.pair.output_difference else self.status
-
-    @property
-    def accepted_because(self) -> str:
-        return self.pair.accepted if self.pair.verdict == "regression" else ""
-
-    @property
-    def status(self) -> str:
-        """The verdict, or "accepted"; if it did not run on both sides, "new" or "skipped"."""
-        sides = {self.pair.base.status, self.pair.head.status}
-        if "skipped" in sides and "failed" not in sides:
-            return (
-                "new"
-                if self.pair.base.inapplicable and self.pair.head.status == "ok"
-                else "skipped"
-            )
-        if self.pair.head.is_aside and "failed" not in sides:
-            return "not judged"
-        return "accepted" if self.accepted_because else self.pair.verdict
-
-    @property
-    def unit(self) -> str:
-        return self.pair.head.unit
-
-    @property
-    def share(self) -> float | None:
-        return relative(*pair_values(self.pair)) if self.pair.ratio else None
-
-    @property
-    def is_wrong(self) -> bool:
-        return self.pair.head.is_wrong
-
-    @property
-    def _is_worded(self) -> bool:
-        return self.pair.verdict in ("regression", "improvement") and not self.pair.is_echo
-
-    @property
-    def headline(self) -> str:
-        before, after = pair_values(self.pair)
-        if not self._is_worded or before is None or after is None:
-            return percent(self.share)
-        return movement(before, after, self.unit, worse=(self.pair.ratio or 1) > 1)
-
-    @property
-    def values(self) -> list[str]:
-        return [quantity(value, self.unit) for value in pair_values(self.pair)]
-
-    @property
-    def bounds(self) -> str:
-        pair, shares = self.pair, pair_interval(self.pair)
-        if pair.low is not None and pair.low == pair.high and not pair.head.own_metric:
-            return "exact"
-        if shares and self._is_worded and shares[0] * shares[1] > 0:
-            return movements(shares, self.unit, worse=(pair.ratio or 1) > 1)
-        return " to ".join(map(percent, shares or ()))
-
-    @property
-    def notes(self) -> list[str]:
-        pair, notes = self.pair, [self.pair.note.strip()]
-        notes += [*caveats.outputs(pair), *caveats.inputs(pair.head)]
-        notes += [*map(caveats.unmet_pin, pair.pins), caveats.other_case(pair) * self.is_of_an_edit]
-        is_unresolved = pair.verdict == "inconclusive" and not pair.is_echo and not pair.pins
-        is_unresolved = (
-            is_unresolved and SHARED_GPU not in self.case_pair.note and pair.note != SWAPPED
-        )
-        is_unresolved = is_unresolved and not (
-            pair.head.is_aside or (pair.head.better and self.case_pair.outputs)
-        )
-        if is_unresolved and pair.note and pair.head.own_metric:
-            notes.append("time ran out before that could be told from chance")
-        elif is_unresolved and not pair.note and not pair.low:
-            notes.append("time ran out; a change of any size could not be resolved")
-        elif is_unresolved and pair.low and pair.high and pair.low < pair.high:
-            reach = percent(math.sqrt(pair.high / pair.low) - 1, signed=False)
-            notes.append(f"time ran out; changes under {reach} could not be resolved")
-        notes.append(caveats.cached_step(pair.head))
-        if self.accepted_because:
-            notes.append(f"accepted: {self.accepted_because}")
-        if pair.profile and pair.profile.note:
-            notes.append(pair.profile.note)
-        return list(filter(None, notes))
-
-
-def with_acceptances(
-    run: Run, acceptances: Iterable[Acceptance], older: Iterable[Acceptance] = ()
-) -> Run:
-    """A copy, in which each regression that one of `acceptances` covers has its reason. The base's
-    own, `older` ones only excuse a limit that the base breaks as well."""
-    assert run.paired
-    newest_first, older = list(acceptances)[::-1], list(older)
-
-    def excused(held: Held) -> Held:
-        name, share = LIMIT_OF + held.series, relative(held.limit, held.value)
-        usable = newest_first + older * held.is_old if held.verdict != "kept" else []
-        reason = next((a.reason for a in usable if a.covers(name, held.better, share)), "")
-        return replace(held, verdict="broken", accepted=reason) if reason else held
-
-    def noted(pair: Pair) -> Pair:
-        result = Result(run.series_of(pair.head), pair, pair)
-        # By the interval's near end: noise must not reopen what was accepted.
-        near = min(pair_interval(pair) or [result.share or 0], key=abs)
-        size, better = None if result.is_wrong else near, pair.head.direction()
-        reason = next((a.reason for a in newest_first if a.covers(result.series, better, size)), "")
-        accepted = reason if reason and pair.verdict == "regression" else pair.accepted
-        return replace(pair, accepted=accepted, metrics=list(map(noted, pair.metrics)))
-
-    pairs, limits = list(map(noted, run.paired.pairs)), list(map(excused, run.paired.limits))
-    return replace(run, paired=replace(run.paired, pairs=pairs, limits=limits))
 
 
 class Comparison:
@@ -356,39 +222,9 @@ class Comparison:
             "mean_ratio": self.mean_ratio,
             "limits": list(map(msgspec.structs.asdict, self.limits)),
             "rankings": [{"series": r.series, "places": r.places} for r in self.rankings],
-            "results": list(map(_result_json, cases + metrics)),
+            "results": [result.as_json() for result in cases + metrics],
             "skipped": [
                 {"series": result.series, "reason": result.pair.note, "new": result.status == "new"}
                 for result in skipped
             ],
         }
-
-
-def _result_json(result: Result) -> dict[str, Any]:
-    pair = result.pair
-    before, after = pair_values(pair)
-    operators = [
-        msgspec.structs.asdict(op) | {"share": causes.share_of(op, pair)}
-        for op in (pair.profile.operators if pair.profile else [])
-    ]
-    return {
-        "series": result.series,
-        "metric": pair.head.metric or None,
-        "side": pair.side or None,
-        "verdict": result.status if result.status == "not judged" else pair.verdict,
-        "before": before,
-        "after": after,
-        "unit": result.unit,
-        "change": result.share,
-        "interval": pair_interval(pair),
-        "process_pairs": len(pair.head.samples),
-        "calls_in_a_row": pair.head.calls_in_a_row or None,
-        "accepted": bool(result.accepted_because),
-        "output_difference": pair.output_difference,
-        "outputs": list(map(msgspec.structs.asdict, pair.outputs)),
-        "unmet_pins": list(map(msgspec.structs.asdict, pair.pins)),
-        "notes": result.notes,
-        "profiler": pair.profile and pair.profile.profiler,
-        "operators": operators,
-        "unexplained": causes.unexplained(pair),
-    }

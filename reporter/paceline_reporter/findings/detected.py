@@ -10,7 +10,8 @@ import numpy as np
 from paceline_collectors.metrics.definition import Source, Threshold
 
 from ..arrays import Array
-from ..detection import hosts, noise, steps
+from ..detection import hosts, noise
+from ..detection.found import Detection, Step
 from ..detection.scales import Scales
 from ..history.readings import Series
 from ..history.track import Track, Trouble
@@ -38,7 +39,7 @@ _BLINDING = 2
 # A step has been undone once no more than this share of it is left.
 LEFT = 1 / 3
 
-Detector = Callable[[Array, Array, Array, Array], steps.Detection]
+Detector = Callable[[Array, Array, Array, Array], Detection]
 
 
 @dataclass
@@ -193,7 +194,7 @@ class _Group:
                 doubt=(row_of(step.earliest - 1), row_of(step.latest)),
             )
 
-    def _has_another_cause(self, step: steps.Step) -> bool:
+    def _has_another_cause(self, step: Step) -> bool:
         """Whether it may be another machine taking over, other jobs, or the error of a bridge."""
         size = step.size / self._gain[step.series]
         if self._is_a_disturbance(step, size):
@@ -205,7 +206,7 @@ class _Group:
             edits and abs(size) < edits.errors.get(self._rows[step.series].item(step.at), 0)
         )
 
-    def _is_a_disturbance(self, step: steps.Step, size: float) -> bool:
+    def _is_a_disturbance(self, step: Step, size: float) -> bool:
         if (disturbed := self._track.disturbed) is None:
             return False
         shares = disturbed[self._rows[step.series], self._columns[step.series]].clip(max=0.99)

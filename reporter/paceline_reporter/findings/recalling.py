@@ -14,7 +14,7 @@ from paceline_collectors.system.cache import Memo, code_version
 
 from ..arrays import Array
 from ..detection import steps
-from ..detection.steps import Detection, Step
+from ..detection.found import Detection, Step
 
 _Answers = dict[str, tuple[list[Step], list[list[float]]]]
 

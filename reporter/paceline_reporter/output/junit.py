@@ -8,7 +8,8 @@ from xml.etree import ElementTree
 from paceline_collectors.patterns import printable
 
 from ..findings import causes, limits_held
-from ..findings.comparison import Comparison, Result
+from ..findings.comparison import Comparison
+from ..findings.result import Result
 
 if TYPE_CHECKING:  # findings load NumPy, which `compare` does without
     from ..findings.judging import Findings

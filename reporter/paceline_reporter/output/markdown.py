@@ -10,8 +10,9 @@ from paceline_collectors.results.format import Run
 
 from ..findings import causes
 from ..findings.acceptance import size_of
-from ..findings.comparison import Comparison, Result
+from ..findings.comparison import Comparison
 from ..findings.grouping import Finding
+from ..findings.result import Result
 from ..quantities import counted, listed
 
 # GitHub refuses a longer comment.

@@ -15,7 +15,8 @@ from paceline_collectors.patterns import printable
 from paceline_collectors.results.format import Case, Setup, series_name
 
 from ..findings import causes, caveats
-from ..findings.comparison import Comparison, Result
+from ..findings.comparison import Comparison
+from ..findings.result import Result
 from ..quantities import counted, listed, percent, quantity
 
 if TYPE_CHECKING:  # findings load NumPy, which `run` and `compare` do without

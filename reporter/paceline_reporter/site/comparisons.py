@@ -12,7 +12,8 @@ from paceline_collectors.results.format import Case, Pair, Run
 
 from .. import quantities
 from ..findings import causes
-from ..findings.comparison import Comparison, Result
+from ..findings.comparison import Comparison
+from ..findings.result import Result
 from .scripts import inert_json
 from .workload_views import title_of
 

@@ -15,7 +15,9 @@ from paceline_collectors.builds.git import Git
 from paceline_collectors.errors import ExitCode, InputError
 from paceline_collectors.results import public, store
 from paceline_collectors.results.format import Run
-from paceline_reporter.findings.comparison import Comparison, Result, with_acceptances
+from paceline_reporter.findings.comparison import Comparison
+from paceline_reporter.findings.excusing import with_acceptances
+from paceline_reporter.findings.result import Result
 from paceline_reporter.output import markdown
 
 # GitHub drops a step summary over 1 MiB.

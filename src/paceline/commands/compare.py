@@ -22,7 +22,8 @@ from paceline_collectors.system import cache
 from paceline_collectors.system.files import write_whole
 from paceline_reporter.findings import caveats, limits_held
 from paceline_reporter.findings.acceptance import Acceptance
-from paceline_reporter.findings.comparison import Comparison, with_acceptances
+from paceline_reporter.findings.comparison import Comparison
+from paceline_reporter.findings.excusing import with_acceptances
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import pytest
 
 from paceline_collectors.compare import batches, schedule
 from paceline_collectors.compare.budget import Budget
-from paceline_collectors.compare.evidence import Terms
+from paceline_collectors.compare.terms import Terms
 from paceline_collectors.measure import parents
 from paceline_collectors.measure.sides import Both
 from paceline_collectors.project import Project, Revision
