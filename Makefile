@@ -21,7 +21,9 @@ lint: .venv/ready
 
 .venv/ready: pyproject.toml
 	test -d .venv || python3 -m venv .venv
-	$(BIN)/pip install -q -e ".[dev]"
+	$(BIN)/pip install -q --no-compile -e ".[dev]"
+	# pip would compile on one core. Some packages hold files that are no valid Python.
+	$(BIN)/python -m compileall -qq -j 0 -x /tests/ .venv/lib || true
 	touch $@
 
 schema: .venv/ready

@@ -95,6 +95,7 @@ def test_gitlabs_file_is_valid_and_leaves_the_projects_own_pages_alone(repo):
     assert "paceline-pages" not in gitlab_jobs(repo, "pages:\n  script: make")
 
 
+@pytest.mark.slow
 def test_gitlabs_jobs_run_in_shallow_clones(repo, remote):
     repo.costs(1)
     jobs = gitlab_jobs(repo, "")

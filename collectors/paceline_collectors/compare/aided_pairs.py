@@ -28,6 +28,8 @@ _TURNS_FOR_METRICS = 3
 _OF_A_GROSS_CHANGE = 0.05
 # Seconds that a pair usually gets, and how many times that it waits for undisturbed turns.
 _MIN_PATIENCE, _WAIT_FOR_QUIET = 0.25, 12
+# While nothing points to a stall, looking for one takes at most this share of the time left.
+_OF_THE_REST = 1 / 8
 # A side hangs, as on the other's frozen server, if a request takes this many times as long as a
 # whole pair has, and these seconds more.
 _HANGS_AFTER, _HANG_SECONDS = 2, 5.0
@@ -59,7 +61,7 @@ def measure(
     calls = sampling.calls_per_sample(
         efforts.SAMPLE_SECONDS,
         max(min(side.cost for side in looped), cost / _LONGEST_TURN),
-        has_helpers=any(conduct.has_helpers for conduct in conducts),
+        may_queue=any(conduct.may_queue for conduct in conducts),
     )
     share_a_core(trial, evidence)
     request = TakeTurn(calls, sharpen=not any(conduct.has_children for conduct in conducts))
@@ -78,7 +80,8 @@ def measure(
         Both.of(trial.in_turn(Scan(1))) if is_brief else _tails(trial, evidence, cost, allowance)
     )
     started, is_cold = trial.started, trial.is_cold
-    reports, kept = trial.finish(check=False, keep=keep), estimates.usable(turns)
+    reports = trial.finish(check=False, keep=keep, settled=evidence.settled)
+    kept = estimates.usable(turns)
 
     def seen(side: Side) -> Observation:
         samples = [turn[side] for turn in kept]
@@ -129,14 +132,11 @@ def _is_enough(turns: list[Turn], calls: int, wanted_error: float, spent: float)
     """`spent` is the time so far, as a share of what a pair usually gets."""
     if len(turns) < _SLOW_TURNS:
         return False
-    if median(max(side.seconds for side in turn) for turn in turns) * calls > _SLOW_TURN and (
-        all(map(estimates.is_clean, turns)) or spent > _WAIT_FOR_QUIET
-    ):
-        return True
-    if len(turns) < _MIN_TURNS:
+    is_slow = median(max(side.seconds for side in turn) for turn in turns) * calls > _SLOW_TURN
+    if len(turns) < _MIN_TURNS and not is_slow:
         return False
     # One quiet moment is worth more than any number of disturbed turns, so wait for it.
-    if sum(map(estimates.is_clean, turns)) < _MIN_TURNS:
+    if sum(map(estimates.is_clean, turns)) < min(_MIN_TURNS, len(turns)):
         return spent > _WAIT_FOR_QUIET
     return spent > 1 or estimates.of_turns(turns).error <= wanted_error
 
@@ -144,6 +144,8 @@ def _is_enough(turns: list[Turn], calls: int, wanted_error: float, spent: float)
 def _tails(trial: Trial, evidence: Evidence, cost: float, allowance: float) -> Both[Tail]:
     patience, trial.patience = trial.patience, trial.patience + 2 * allowance
     calls = sampling.calls_to_scan(cost, allowance, wanted := efforts.heads_calls(evidence))
+    if evidence.hits(Source.SCAN) <= 0:
+        calls = int(max(1, min(calls, _OF_THE_REST * (trial.deadline - time.monotonic()) / cost)))
     head = trial.ask(
         Side.HEAD, Scan(calls, confirms=wanted > 1 and not efforts.stalls_often(evidence))
     )

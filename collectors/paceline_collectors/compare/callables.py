@@ -46,10 +46,10 @@ class _Timed:
         self.checked = self.step.check and run_check(self.step.check, output)
         observer = Observer()
         self.cost = sampling.warm_up(self._watch.time, _WARM_UP)
-        if observer.conduct().has_helpers:  # it may come to wait for them only later
+        if observer.conduct().may_queue:  # it may come to wait for them only later
             self._watch.time(sampling.calls_to_fill(_LOOP, self.cost))
         conduct = observer.conduct()
-        self.has_queues = conduct.has_helpers and (conduct.waits or not conduct.is_alone)
+        self.has_queues = conduct.may_queue and (conduct.waits or not conduct.is_alone)
         self.samples: list[Timing] = []
 
     def sample(self, calls: int) -> Timing:

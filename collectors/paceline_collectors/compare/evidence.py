@@ -164,6 +164,12 @@ class Evidence(Pairs):
         return max((metric.hits for metric in self._open(source)), default=0)
 
     @property
+    def settled(self) -> frozenset[str]:
+        """The metrics that are dear to measure, and decided."""
+        dear = (name for name, m in self.metrics.items() if m.own and m.own.makes_calls)
+        return frozenset(name for name in dear if self.metrics[name].decision)
+
+    @property
     def needs_scores(self) -> bool:
         return any(not m.own and m.decision is None for m in self.metrics.values())
 

@@ -27,6 +27,8 @@ class PairSeen:
     # Whether it made no effort to look for stalls.
     is_brief: bool = False
     has_moved_the_ratio: bool = False
+    # Those of its seconds that forked processes would be spared.
+    importing: float = 0
 
     @property
     def times(self) -> Seen:

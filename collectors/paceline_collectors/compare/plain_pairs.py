@@ -177,8 +177,10 @@ class PlainPair:
                 return  # one side has had the warmer caches
         sides = Both.of(visit.seen)
         estimate = estimates.of_values(sides.base.seconds, sides.head.seconds)
-        seconds = visit.seconds + self._import_seconds / len(self.cases)
-        pair = PairSeen(sides, estimate, seconds, is_brief=visit.is_brief)
+        ahead = self._import_seconds / len(self.cases)
+        importing = ahead + sum(side.started.importing for side in sides)
+        seconds = visit.seconds + ahead
+        pair = PairSeen(sides, estimate, seconds, is_brief=visit.is_brief, importing=importing)
         if self._changed:
             evidence.add_watched(pair, has_other_doubts=self._changed.is_beyond_watching)
             return

@@ -181,6 +181,8 @@ class _Schedule:
 
     def _pair_seconds(self, evidence: Evidence) -> float:
         latest = evidence.seen[-1] if evidence.seen else evidence.watched
+        if latest and evidence.fresh and not evidence.aided and not evidence.wants_plain:
+            return latest.seconds - latest.importing
         return latest.seconds if latest else self._seconds.get(evidence, 0)
 
     def needs(self, evidence: Evidence) -> float:

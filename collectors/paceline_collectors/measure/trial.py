@@ -199,13 +199,14 @@ class Trial:
 
         return self._with(side, loop)
 
-    def finish(self, *, check: bool, keep: bool) -> dict[Side, Report]:
+    def finish(
+        self, *, check: bool, keep: bool, settled: frozenset[str] = frozenset()
+    ) -> dict[Side, Report]:
         """Tears the case down, unless it is kept to be profiled."""
 
         def finish(side: Side) -> Report:
-            return self._with(
-                side, lambda w: w.finish(Finish(check, timed_scores(self.started[side]), keep))
-            )
+            request = Finish(check, timed_scores(self.started[side]), keep, settled)
+            return self._with(side, lambda worker: worker.finish(request))
 
         reports = {side: finish(side) for side in self._snapshots}
         if any(report.is_spent for report in reports.values()):

@@ -127,6 +127,8 @@ class OwnMetric:
     source: Source = Source.ANY_PROCESS
     # What it would be, had it only followed the step's own seconds. That much is no news.
     follows: Callable[[float, float, float], float] = unmoved
+    # Whether its probe calls the step itself, which takes time from the other metrics.
+    makes_calls: bool = False
     # Whether it is seconds per step, which read as a rate where the case does.
     can_be_rate: bool = False
     # If it is only evidence about the step: the step's verdicts beside which it is no regression.

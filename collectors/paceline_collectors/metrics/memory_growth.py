@@ -48,4 +48,4 @@ class _Growth(Probe):
         return (levels[-1] - levels[1]) / calls / (_STRETCHES - 1)
 
 
-METRICS = (OwnMetric("memory growth", "B", _THRESHOLD, _Growth),)
+METRICS = (OwnMetric("memory growth", "B", _THRESHOLD, _Growth, makes_calls=True),)

@@ -65,9 +65,9 @@ class Observer:
         threads = _other_threads_seconds() - self._threads
         tree = process_tree.cpu_seconds() - self._tree
         queued = {thread: now - self._queued.get(thread, 0) for thread, now in _queued().items()}
-        has_children = (
-            bool(process_tree.descendants()) or process_tree.ended_children_seconds() > self._ended
-        )
+        living = bool(process_tree.descendants())
+        has_children = living or process_tree.ended_children_seconds() > self._ended
+        may_queue = living or threading.active_count() > 1
         is_alone = not has_children and threads < _ALONE * real
         own_queued = queued.get(threading.get_native_id(), 0)
         # Its own threads and processes may keep each other waiting, which is no one else's doing.
@@ -76,7 +76,8 @@ class Observer:
         return Conduct(
             is_alone,
             has_children,
-            has_helpers=has_children or threading.active_count() > 1,
+            has_helpers=has_children or may_queue,
+            may_queue=may_queue,
             waits=is_real and real - own - own_queued - excused > _WAITING * real,
             disturbed=min(1, lost / real) if is_real else 0,
         )

@@ -159,6 +159,8 @@ class Started:
     has_card: bool
     # Whether it goes without its reset, if that was tried. Its first call has then been none.
     spares_reset: bool | None
+    # The seconds of its imports, which a forked process is spared.
+    importing: float
 
 
 @dataclass(frozen=True)
@@ -183,8 +185,10 @@ class Conduct:
     # Whether its own thread does all the work.
     is_alone: bool
     has_children: bool
-    # Children, or other Python threads. There may be queues between them and the step.
+    # Children, or other Python threads.
     has_helpers: bool
+    # Whether any of those outlast a call, so that there may be queues between them and the step.
+    may_queue: bool
     # Whether its own thread sleeps, other than for want of a CPU.
     waits: bool
     # The share of the time that processes outside its tree took from it.
@@ -413,6 +417,8 @@ class Finish(Request[Report]):
     warm_scores: tuple[str, ...] = ()
     # Whether the case stays set up, to be profiled.
     keep: bool = False
+    # Metrics that are wanted no more, so that their probes need make no calls.
+    settled: frozenset[str] = frozenset()
 
     def answer(self, session: "Session") -> Report:
         return session.finish(self)

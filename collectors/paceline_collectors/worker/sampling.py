@@ -38,7 +38,7 @@ QUEUE_CALLS = 200
 # A quick step gets more calls than that, for this many seconds or up to this number.
 _QUICK_SCAN, _MOST_SCANNED = 0.02, 3000
 # A loader's workers deliver in bursts, so that the median of single calls says nothing. A sample of
-# a step with helpers spans this many calls and seconds; fewer calls, if they take longer than that.
+# a step with a queue spans this many calls and seconds; fewer calls, if they take longer than that.
 _BURST_CALLS, _BURST_SECONDS, _LONGEST_BURST = 8, 0.02, 0.25
 
 
@@ -102,8 +102,8 @@ def calls_to_fill(seconds: float, cost: float) -> int:
     return max(1, min(_MAX_CALLS, math.ceil(seconds / cost)))
 
 
-def calls_per_sample(seconds: float, cost: float, *, has_helpers: bool) -> int:
-    if not has_helpers:
+def calls_per_sample(seconds: float, cost: float, *, may_queue: bool) -> int:
+    if not may_queue:
         return calls_to_fill(seconds, cost)
     calls = _BURST_CALLS
     while calls > 2 and calls * cost > _LONGEST_BURST:

@@ -117,6 +117,7 @@ class Session:
         address = request.address
         self._forget_case()
         aside = self._usage.off_the_clock if self._usage else nullcontext
+        earlier = self._watcher.seconds
         with self._watcher.watching(), aside():
             if request.trace_onnx:  # first, since a workload's file may make sessions as it loads
                 self._profiling().trace_onnx(self._open(address.runtime, address.device))
@@ -130,7 +131,7 @@ class Session:
             self._step, set_up = self._set_up(address, workload, values, completer)
         if self._usage and self._step.reset:
             self._step = replace(self._step, reset=self._usage.off_the_clock()(self._step.reset))
-        imports = self._watcher.imports()
+        imports, importing = self._watcher.imports(), self._watcher.seconds - earlier
         self._adopt_gpu(address, allocations)
         self._backend.reset_peak_memory()
         is_spared = None
@@ -164,6 +165,7 @@ class Session:
             has_tear_down=bool(self._teardown),
             has_card=bool(driver.in_use()),
             spares_reset=is_spared,
+            importing=importing,
         )
 
     def watch_use(self, twins: Twins) -> None:
@@ -258,7 +260,7 @@ class Session:
     def finish(self, request: Finish) -> Report:
         assert self._step
         self._unpin()
-        metrics, checked = self.keeper.metrics(), None
+        metrics, checked = self.keeper.metrics(request.settled), None
         scores = self._warm_scores(request.warm_scores)
         self._backend.verify(self.keeper.output, self.keeper.peak_memory())
         card = self.keeper.neighbours.state()

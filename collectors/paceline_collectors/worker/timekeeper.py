@@ -2,7 +2,7 @@
 
 import time
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from itertools import repeat
@@ -148,12 +148,12 @@ class Timekeeper:
         early = observer.conduct()
         self._has_children = early.has_children
         calls = sampling.calls_per_sample(
-            effort.sample_seconds, self.cost, has_helpers=early.has_helpers
+            effort.sample_seconds, self.cost, may_queue=early.may_queue
         )
         scanned = sampling.calls_to_scan(self.cost, effort.allowance, effort.stall_calls)
         scanned = scanned if effort.stall_calls and not is_hurried else 0
         self._run_probes(list(self._probes.values()))
-        timings, spent = self._samples(effort, calls, scanned, has_helpers=early.has_helpers)
+        timings, spent = self._samples(effort, calls, scanned, may_queue=early.may_queue)
         seconds = [timing.sharpened for timing in timings]
         far_off = calls * sampling.unsettled(seconds, _FAR_OFF)
         del self._raw[:far_off], self._sharpened[:far_off]
@@ -166,14 +166,14 @@ class Timekeeper:
         return Looped(timings[start:], calls, self.cost, sum(spent[:start]), conduct, tail)
 
     def _samples(
-        self, effort: Effort, calls: int, scanned: int, *, has_helpers: bool
+        self, effort: Effort, calls: int, scanned: int, *, may_queue: bool
     ) -> tuple[list[Timing], list[float]]:
         """And the seconds that each took with its resets."""
         is_slow = self.cost > sampling.SLOW_STEP
         count = min(effort.samples, sampling.SLOW_SAMPLES) if is_slow else effort.samples
         # Both sides make these, so each gets half the time.
         for_queues = min(effort.queue_calls, int(effort.allowance / 2 / self.cost))
-        in_a_row = max(scanned, for_queues if has_helpers else 0)
+        in_a_row = max(scanned, for_queues if may_queue else 0)
         timings, spent, total = list[Timing](), list[float](), 0.0
 
         def sample() -> float:
@@ -231,15 +231,15 @@ class Timekeeper:
             while confirms and len(self._raw) < most and self._stalls() == 1:
                 self._apart(partial(self._time_singly, 1))
         self.calls = self._sharpened
-        metrics = self._values({Source.SCAN})
+        metrics = self._values(name for name in self._probes if OWN[name].source is Source.SCAN)
         self.calls = self._raw
         return Tail(len(self._raw), median(self._sharpened or [0]), self._stalls(), metrics)
 
-    def _values(self, sources: set[Source]) -> dict[str, float]:
-        found = ((n, p.value()) for n, p in self._probes.items() if OWN[n].source in sources)
+    def _values(self, names: Iterable[str]) -> dict[str, float]:
+        found = ((name, self._probes[name].value()) for name in names)
         return {name: value for name, value in found if value is not None}
 
-    def metrics(self) -> dict[str, float]:
+    def metrics(self, without: Container[str] = ()) -> dict[str, float]:
         """By the raw clock. Nothing is timed after this."""
         self._run_probes([])
-        return self._values(set(Source))
+        return self._values(name for name in self._probes if name not in without)

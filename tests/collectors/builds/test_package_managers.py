@@ -190,6 +190,7 @@ def test_the_project_itself_is_each_commits_own_also_from_a_kept_build(repo, own
     assert repo.measured() == [10, 10, 5, 5]
 
 
+@pytest.mark.slow
 def test_uv_run_leaves_a_release_in_place(repo, own):
     config = "commands.c = { run = 'uv run python report.py', better = 'lower' }"
     bump(repo, "uv", {"report.py": REPORT, "paceline.toml": config})

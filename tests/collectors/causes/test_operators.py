@@ -79,6 +79,7 @@ def test_torch_operators_are_counted():
     assert profilers.torch_pass([lambda: x @ x @ x] * 3, 3).operators["aten::mm"][1] == 2
 
 
+@pytest.mark.slow
 def test_a_torch_step_is_explained_by_its_operator(repo):
     bench = """
     import torch

@@ -217,6 +217,7 @@ def other():
 """
 
 
+@pytest.mark.slow
 def test_bisect_follows_the_regression_and_not_a_speed_up(repo):
     repo.write({"bench.py": FAKE_BENCH + TWO_CASES})
     costs = [(1, 1), (1, 0.5), (1.05, 0.5), (1.05, 0.5)]

@@ -61,6 +61,7 @@ def test_a_slowdown_that_an_aid_hides_is_found_without_them(repo, commit, is_aid
     assert result["notes"] == [public.PLAINLY]
 
 
+@pytest.mark.slow
 def test_slow_processes_that_only_the_aids_met_make_unchanged_take_more_pairs(repo, commit):
     commit("cost.SECONDS if pandas.PID != os.getpid() else 0.01", 0.01, 0.03)
     (result,) = repo.compared("HEAD~")

@@ -2,6 +2,7 @@
 
 import ast
 import random
+import threading
 from collections import Counter
 from types import SimpleNamespace
 
@@ -12,14 +13,14 @@ from paceline_collectors.compare.budget import Budget
 from paceline_collectors.compare.estimates import Estimate
 from paceline_collectors.compare.stopping_rule import Claim
 from paceline_collectors.measure import discovery, parents, trial
-from paceline_collectors.measure.sides import Both
+from paceline_collectors.measure.sides import Both, Side
 from paceline_collectors.project import Project, Revision
 from paceline_collectors.results import public
 from paceline_collectors.results.format import Case, Machine, Pair, Paired, Run
 from paceline_collectors.worker import repeating, usage
 from paceline_reporter.findings.comparison import Comparison
 from paceline_reporter.output.terminal import show_comparison
-from repos import FAKE_CLOCK
+from repos import FAKE_BENCH, FAKE_CLOCK
 
 CASES = 12
 BENCH = (
@@ -39,7 +40,7 @@ def costs(more="", **changed):
 def compare(repo, monkeypatch):
     """Each set-up takes `dear` seconds for its case, or else one."""
 
-    def compare(head, allowed, dear=None, stop_at=None, base=None):
+    def compare(head, allowed, dear=None, stop_at=None, base=None, importing=0):
         now, started, told = [0.0], [], []
         clock = type("Clock", (), {"monotonic": lambda: now[0]})
         for module in (budget, schedule, plain_pairs, schedule.given_values, trial):
@@ -56,10 +57,16 @@ def compare(repo, monkeypatch):
             now[0] += (dear or {}).get(name, 1) * len(self.sides) * 0.1
             start(self, jobs, **named)
 
+        def import_ahead(self, jobs):  # both sides at once
+            together.wait()
+            now[0] += importing * (Side.HEAD in jobs)
+            together.wait()
+
+        together = threading.Barrier(2)
         monkeypatch.setattr(trial.Trial, "start", timed_start)
         listing = SimpleNamespace(discover=lambda snapshot, deadline: discovery.discover(snapshot))
         monkeypatch.setattr(schedule.planning, "discovery", listing)
-        monkeypatch.setattr(trial.Trial, "import_ahead", lambda *_: None)
+        monkeypatch.setattr(trial.Trial, "import_ahead", import_ahead)
         commits = (
             repo.commit({"bench.py": BENCH, "cost.py": costs()} | (base or {})),
             repo.commit(head),
@@ -100,6 +107,13 @@ def test_a_doubt_is_no_pass_and_what_did_not_fit_is_named(compare, head):
     pairs, _, _, spent, _ = compare(head, Budget(3, stretches=False))
     assert {pair.verdict for pair in pairs.values()} == {"inconclusive"}
     assert (pairs["case11"].note in map(public.UNFIT.format, (4, 5)), spent <= 3) == (True, True)
+
+
+def test_slow_imports_keep_no_forked_pair_out_of_the_budget(compare):
+    base = {"bench.py": FAKE_BENCH, "cost.py": "SECONDS = 0.01"}
+    head, budget = {"cost.py": "SECONDS = 0.02 / 2"}, Budget(45, stretches=False)
+    pairs, _, _, spent, _ = compare(head, budget, base=base, importing=25)
+    assert (pairs["decode"].verdict, spent < 45) == ("unchanged", True)
 
 
 def test_a_case_that_lists_a_folder_uses_the_files_that_are_added_to_it(compare):

@@ -70,6 +70,7 @@ def stored(repo, metric):
     return {row["series"].split()[0]: float(row["value"]) for row in repo.export(metric)}
 
 
+@pytest.mark.slow
 def test_memory_and_cpu_time_cover_children_but_no_reset(repo):
     commit(repo, HELD=10**8, PASSING=4 * 10**7, CPU=0.02)
     repo.paceline("run", "--quick")
@@ -163,3 +164,19 @@ def test_it_runs_after_a_timeout_or_an_interrupt_too(repo, notes, is_interrupted
         repo.paceline("run", "hanging", code=3)
     assert notes()[1:] == ["down"]
     eventually(lambda: is_gone(int(notes()[0])))
+
+
+@pytest.mark.parametrize(
+    ("helper", "calls"), [("subprocess.run('true')", 1), ("kept or kept.append(start())", 8)]
+)
+def test_only_a_helper_that_outlasts_the_calls_has_them_timed_in_bursts(repo, helper, calls):
+    bench = f"""
+import subprocess
+from paceline import workload
+kept, start = [], lambda: subprocess.Popen('cat', stdin=subprocess.PIPE)
+@workload
+def step(): return lambda: [{helper}, spend(0.03)] and None
+"""
+    repo.commit({"bench.py": FAKE_CLOCK + bench, "cost.py": ""})
+    repo.paceline("run", "--quick")
+    assert [case.calls for case in repo.cases()] == [calls]

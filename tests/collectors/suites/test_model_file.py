@@ -88,6 +88,7 @@ def test_valid_inputs_are_fed_and_one_models_failure_leaves_the_others(folder):
     assert sorted(case.status for case in folder.cases()) == ["failed", "ok"]
 
 
+@pytest.mark.slow
 def test_real_inputs_show_a_wrong_output_and_a_random_one_is_never_the_same(folder):
     for name, operator in (("old", "Abs"), ("new", "Identity")):
         text = "(float[n] x) => (float[n] y, float[n] z) "

@@ -100,6 +100,7 @@ def test_the_second_user_of_a_folder_gets_a_cache_of_their_own(repo, chosen, mod
     assert len({run.host for run in repo.runs() if run.source == "paceline"}) == 1
 
 
+@pytest.mark.slow
 def test_clean_takes_what_a_report_keeps_and_a_read_only_cache_serves_one(repo, chosen):
     repo.paceline("report")
     subprocess.run(["chmod", "-R", "a-w", chosen], check=True)

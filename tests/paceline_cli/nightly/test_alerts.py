@@ -31,6 +31,7 @@ def night(repo, remote, github, monkeypatch):
     return run
 
 
+@pytest.mark.slow
 def test_the_eleventh_finding_gets_its_issue_the_next_night(repo, github, night):
     repo.costs(1)
     made = [repo.commit() for _ in range(20)]

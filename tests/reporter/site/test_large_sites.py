@@ -41,6 +41,7 @@ def test_a_series_is_found_drawn_overlaid_and_downloaded_exactly(visit, large):
     expect(page.locator("#outcome")).to_contain_text("1 worse and 0 better")
 
 
+@pytest.mark.slow
 def test_it_is_small_and_a_night_changes_only_that_machines_files(large, tmp_path):
     def files(repo):
         found = (path for path in (repo.path / "site").rglob("*.*") if "assets" not in path.parts)

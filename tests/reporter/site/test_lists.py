@@ -175,6 +175,7 @@ def test_a_withdrawal_names_a_version_in_full(folder):
 
 
 @pytest.mark.parametrize("path", ["index.html", "index.html#search=suite", "commits.html"])
+@pytest.mark.slow
 def test_back_keeps_the_place(visit, large, path):
     page = visit(path, large)
     if path != "commits.html":
