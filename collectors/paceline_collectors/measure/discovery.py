@@ -1,8 +1,9 @@
 """Finds the cases that a run should measure."""
 
 import math
-from collections.abc import Iterable
-from contextlib import ExitStack
+from collections.abc import Collection, Iterable
+from functools import partial
+from itertools import chain
 
 from ..builds.snapshot import Snapshot
 from ..errors import InputError
@@ -10,6 +11,7 @@ from ..patterns import matches
 from ..project import BUILT_INS, SETUP_KEYS
 from ..results.format import Case, Setup
 from ..results.privacy import UNAVAILABLE
+from ..system.threads import concurrently
 from ..worker.protocol import EVERY_WORKLOAD, Device, ListCases, Probe
 from ..worker.startup.imports import Imports
 from . import preloading
@@ -17,24 +19,30 @@ from .channel import CaseError, InapplicableError
 from .jobs import Job, unloadable
 from .worker_client import Worker
 
+# A runtime and a device.
+Target = tuple[str, str]
 
-def probe(snapshot: Snapshot, targets: Iterable[tuple[str, str]]) -> dict[tuple[str, str], Device]:
-    """By runtime and device."""
-    answers = {}
-    with ExitStack() as stack:
-        workers: dict[str, Worker] = {}
-        for runtime, device in targets:
-            # torch is slow to load, so its devices share a process; other drivers get their own.
-            key = f"{runtime} {device}" if runtime == "onnxruntime" else "torch"
-            if key not in workers:
-                workers[key] = stack.enter_context(
-                    Worker(snapshot, Imports(("torch",) if key == "torch" else ()))
-                )
-            try:
-                answers[runtime, device] = workers[key].ask(Probe(runtime, device))
-            except CaseError as error:
-                answers[runtime, device] = Device(problem=f"its driver failed\n{error}")
-                del workers[key]
+
+def probe(snapshot: Snapshot, targets: Collection[Target]) -> dict[Target, Device]:
+    # torch is slow to load, so its devices share a process; other drivers get their own.
+    alone = [[each] for each in targets if each[0] == "onnxruntime"]
+    shared = [each for each in targets if [each] not in alone]
+    asked = concurrently(partial(_probe_in_turn, snapshot), [shared, *alone])
+    answers = dict(chain.from_iterable(each.result() for each in asked))
+    return {each: answers[each] for each in targets}
+
+
+def _probe_in_turn(snapshot: Snapshot, targets: list[Target]) -> list[tuple[Target, Device]]:
+    """A driver that fails takes its process with it, and the rest get a new one."""
+    answers = list[tuple[Target, Device]]()
+    while left := targets[len(answers) :]:
+        with Worker(snapshot, Imports(() if left[0][0] == "onnxruntime" else ("torch",))) as worker:
+            for target in left:
+                try:
+                    answers.append((target, worker.ask(Probe(*target))))
+                except CaseError as error:
+                    answers.append((target, Device(problem=f"its driver failed\n{error}")))
+                    break
     return answers
 
 

@@ -2,6 +2,9 @@
 
 import json
 import os
+import sys
+from functools import partial
+from unittest.mock import Mock
 
 import pytest
 
@@ -11,6 +14,8 @@ from paceline_collectors.compare.terms import Terms
 from paceline_collectors.measure import parents
 from paceline_collectors.measure.sides import Both
 from paceline_collectors.project import Project, Revision
+from paceline_collectors.worker.startup import parent
+from paceline_collectors.worker.startup.imports import Imports
 from repos import FAKE_BENCH, Repo
 
 # Stands in for a heavy library: it notes who loaded it, and reads a variable as it loads.
@@ -156,3 +161,11 @@ def test_fresh_processes_and_batches_give_the_same_verdicts(repo, monkeypatch, c
     )
     parents.close_all()
     assert [pair.verdict for pair in run.paired.pairs] == ["regression", "unchanged", "unchanged"]
+
+
+def test_a_library_that_renames_the_main_module_brings_no_file_of_it(monkeypatch):
+    monkeypatch.setattr(parent, "gc", Mock())
+    monkeypatch.setattr(parent, "_can_fork", lambda: True)
+    alias = partial(monkeypatch.setitem, sys.modules, value=pytest)
+    monkeypatch.setattr(parent, "importlib", Mock(import_module=alias))
+    assert parent._load(parent.Preload(Imports(("__other_main__",)), "")).files == []

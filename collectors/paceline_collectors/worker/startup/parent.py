@@ -96,7 +96,7 @@ def serve(link: socket.socket, preload: Preload, inheritance: Inheritance) -> in
 
 
 def _load(preload: Preload) -> Loaded:
-    start, before = time.thread_time(), set(sys.modules)
+    start, before = time.thread_time(), {*map(id, sys.modules.values())}
     if preload.installed:
         sys.path.insert(0, preload.installed)
     gc.disable()
@@ -109,7 +109,8 @@ def _load(preload: Preload) -> Loaded:
     gc.freeze()
     gc.enable()
     seconds = time.thread_time() - start
-    new = [name for name in list(sys.modules) if name not in before]
+    # Not by name: multiprocessing gives the main module a second one.
+    new = [name for name, module in list(sys.modules.items()) if id(module) not in before]
     files = [getattr(sys.modules[name], "__file__", None) for name in new if "." not in name]
     return Loaded(list(sys.modules), [f for f in files if isinstance(f, str)], seconds, _can_fork())
 
