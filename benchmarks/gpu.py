@@ -180,7 +180,8 @@ def stored(folder, tag, title):
     command = [sys.executable, "-m", "paceline", "run", "--commits", tag]
     subprocess.run(command, cwd=folder, capture_output=True, check=True)
     for case in (case for run in store.load(results, {}) for case in run.cases):
-        print(f"{title}, {case.name}: {case.seconds():.4g} s {case.spoiled_by}", flush=True)
+        mark = case.spoiled_by or f"disturbed by {case.disturbed:.0%}" * bool(case.disturbed)
+        print(f"{title}, {case.name}: {case.seconds():.4g} s {mark}", flush=True)
 
 
 def bursts(folder):

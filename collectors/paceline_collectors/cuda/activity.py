@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 # These take as long as the host's memory does, so they are no part of the device time.
 _HOST_COPY = re.compile(r"Memcpy (Hto|.toH|M2D|D2M)")
+# A kernel returns nothing, but cuBLAS's templates say so in a longer way.
+_RETURN_TYPE = re.compile(r"^(void|std::enable_if<.*?>::type) ")
 
 
 class Activity(NamedTuple):
@@ -47,5 +49,6 @@ def _demangled(symbol: bytes) -> str:
 @cache
 def short_name(signature: str) -> str:
     """`scale` for `void scale<float>(float*, int)`."""
-    plain = signature.removeprefix("void ").replace("(anonymous namespace)::", "")
-    return re.split(r"[<(]", plain)[0].strip() or signature
+    plain = _RETURN_TYPE.sub("", signature).replace("(anonymous namespace)::", "")
+    # Numba numbers its kernels in a tag in square brackets.
+    return re.split(r"[<(\[]", plain)[0].strip() or signature

@@ -51,7 +51,9 @@ class Measurement:
         for name, score in seen.scores.items():
             case.scores.setdefault(name, replace(score, values=[])).values.extend(score.values)
         if seen.looped.samples:
-            self._disturbed.append(seen.looped.conduct.disturbed)
+            # Between a neighbour's bursts, the card's clock and caches still bear its mark.
+            on_the_card = report.card.contested if report.card else 0
+            self._disturbed.append(max(seen.looped.conduct.disturbed, on_the_card))
             share = median(self._disturbed)
             case.disturbed = round(share, 2) if share >= _DISTURBED else 0
         self.learn_the_setup(seen)

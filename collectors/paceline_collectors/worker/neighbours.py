@@ -27,7 +27,8 @@ _PAUSE, _PATIENCE = 0.02, 4.0
 class Neighbours:
     def __init__(self, off_the_record: Callable[[], AbstractContextManager[object]]) -> None:
         self._cards, self._off_the_record = driver.in_use(), off_the_record
-        self._lost, self._clocks, self._throttles = 0.0, list[int](), list[str]()
+        self._lost = self._kept = 0.0
+        self._clocks, self._throttles = list[int](), list[str]()
 
     @property
     def have_stayed(self) -> bool:
@@ -61,9 +62,11 @@ class Neighbours:
             if self._are_there():
                 self._wait()
             began, value = time.monotonic(), measure()
+            took = time.monotonic() - began
             if not self._are_there():
+                self._kept += took
                 return value
-            self._lost += time.monotonic() - began
+            self._lost += took
             undo()
 
     def look_at_the_clock(self) -> None:
@@ -76,4 +79,5 @@ class Neighbours:
         if not self._cards:
             return None
         clock, throttle = min(self._clocks, default=0), "".join(self._throttles[:1])
-        return CardState(self.have_stayed, self._others(), clock, throttle)
+        contested = self._lost and self._lost / (self._lost + self._kept)
+        return CardState(self.have_stayed, contested, self._others(), clock, throttle)

@@ -244,6 +244,8 @@ class CardState:
 
     # Whether another process's work is in the times.
     is_shared: bool
+    # The share of the time that went to waiting for others, and to samples that met them.
+    contested: float
     other_processes: int
     # In MHz; and what held it down, other than the power cap.
     clock: int

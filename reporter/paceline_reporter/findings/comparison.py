@@ -143,7 +143,7 @@ class Comparison:
         heads = [result.pair.head for result in self.results if result.pair.ratio]
         spared = [result.pair.head for result in self.results if result.pair.note == UNTOUCHED]
         busy = caveats.busy_machine(heads)
-        busy += busy and " Their times include that; the changes allow for it."
+        busy += busy and " Their times may include that; the changes allow for it."
         parts = (
             "It was interrupted." if self.run.paired and self.run.paired.was_interrupted else "",
             _ASIDE if self.counts["not judged"] else "",

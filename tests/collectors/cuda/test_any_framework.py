@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from paceline_collectors.causes import operators
 from paceline_collectors.causes.shares import Change
-from paceline_collectors.cuda.activity import Activity, busy_seconds
+from paceline_collectors.cuda.activity import Activity, busy_seconds, plain_name
 from paceline_collectors.measure.sides import Both
 
 BENCH = """
@@ -104,9 +104,9 @@ def test_the_history_excuses_them_too(repo):
     assert {change["kind"] for change in repo.json("check")["changes"]} <= {"improvement"}
 
 
-def test_bursts_of_another_process_are_left_out(repo):
+def test_bursts_of_another_process_are_left_out_and_mark_the_value(repo):
     commit(repo, "launch(2000)", "card.fake_neighbour(8, 20)")
-    repo.paceline("run", "--quick")
+    assert "disturbed" in repo.paceline("run", "--quick").stdout
     (case,) = repo.cases()
     assert (case.spoiled_by, case.counters["other GPU processes"]) == ("", 1)
     assert [repo.values(name) for name in (None, "mean", "device time")] == [[2e-3]] * 3
@@ -131,6 +131,19 @@ def test_a_disturbed_value_says_so_and_makes_no_step(repo):
     assert {run.commit for run in repo.runs() if not run.cases[0].spoiled_by} == set(commits)
     assert repo.json("check")["changes"] == []
     assert "cannot show a change yet" in repo.paceline("check").stdout
+
+
+@pytest.mark.parametrize(
+    ("symbol", "name"),
+    [
+        (b"_Z5scaleIfEvPT_i", "scale"),
+        (b"_ZN5gemvx6kernelIiEENSt9enable_ifILb1EvE4typeET_", "gemvx::kernel"),
+        (b"_ZN6cudapy5model3addB2v7E5ArrayIfE", "cudapy::model::add"),
+        (b"fusion_3", "fusion_3"),
+    ],
+)
+def test_a_kernel_goes_by_its_bare_name(symbol, name):
+    assert plain_name(symbol) == name
 
 
 def test_kernels_that_a_compiler_has_renumbered_are_matched():
