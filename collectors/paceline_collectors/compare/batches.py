@@ -22,7 +22,7 @@ from ..system.threads import concurrently, in_the_background
 from . import aided_pairs, stopping_rule
 from .changed_code import ChangedCode
 from .evidence import Evidence
-from .plain_pairs import PlainPair
+from .plain_pairs import PlainPair, trials_of
 
 # Cores that a pair needs to start at full speed. With fewer than two pairs' worth, none share.
 _CORES_PER_PAIR, _LEAST_CORES = 2, 8
@@ -87,12 +87,28 @@ class Runner:
             usable_cores() // _CORES_PER_PAIR if usable_cores() >= _LEAST_CORES else 1
         )
     )
+    # By source: the processes that wait for a first look at one of its cases.
+    _early: dict[str, dict[Side, Trial]] = field(default_factory=dict)
+
+    def start_early(self) -> None:
+        """Listing the cases takes one import of their libraries, and so does the first look."""
+        for source in self.snapshots.head.project.sources[:1]:
+            self._early[source] = trials_of(self.snapshots, Side.HEAD, 0)
+            for trial in self._early[source].values():
+                trial.start_early(source)
+
+    def stop_the_early(self) -> None:
+        while self._early:
+            concurrently(Trial.stop, list(self._early.popitem()[1].values()))
 
     def look(self, groups: list[Group], deadline: float, changed: ChangedCode | None) -> None:
         """A first pair for each case that is due; with `changed`, a watched one."""
-        pairs = [
-            PlainPair(self.snapshots, g.due, Side.HEAD, -bool(changed), changed) for g in groups
-        ]
+        pairs = []
+        for group in groups:
+            early = None if changed else self._early.pop(group.due[0].job.source, None)
+            trials = early or trials_of(self.snapshots, Side.HEAD, -bool(changed), changed)
+            pairs.append(PlainPair(self.snapshots, group.due, trials, changed))
+        self.stop_the_early()
         self._run_plainly(pairs, deadline)
 
     def round(self, groups: list[Group], deadline: float) -> None:
@@ -131,8 +147,8 @@ class Runner:
             group.caches += 1
         # Head's first thorough loop says how long base's must be.
         group.plain = group.plain + 1 if all(evidence.plain for evidence in cases) else 0
-        leader = _leader(group.plain)
-        return PlainPair(self.snapshots, cases, leader, group.caches)
+        trials = trials_of(self.snapshots, _leader(group.plain), group.caches)
+        return PlainPair(self.snapshots, cases, trials)
 
     def _next_batch(self, waiting: list[Group]) -> list[Group]:
         offers = [[group] * group.wanted_pairs for group in waiting]

@@ -45,6 +45,23 @@ class _Visit:
     seconds: float = 0
 
 
+def trials_of(
+    snapshots: Both[Snapshot], leader: Side, caches: int, changed: ChangedCode | None = None
+) -> dict[Side, Trial]:
+    """One for each side, in their order."""
+    seed = new_seed()
+    return {
+        side: Trial(
+            {side: snapshot},
+            forked=False,
+            caches=caches,
+            seed=seed,
+            twins=changed.twins[side] if changed else None,
+        )
+        for side, snapshot in snapshots.led_by(leader).items()
+    }
+
+
 class PlainPair:
     """One pair for each of some cases that share a process."""
 
@@ -52,22 +69,11 @@ class PlainPair:
         self,
         snapshots: Both[Snapshot],
         cases: list[Evidence],
-        leader: Side,
-        caches: int,
+        trials: dict[Side, Trial],
         changed: ChangedCode | None = None,
     ) -> None:
         """With `changed`, it is a watched look."""
-        self._snapshots, self.cases, self._changed, seed = snapshots, cases, changed, new_seed()
-        self.trials = {
-            side: Trial(
-                {side: snapshot},
-                forked=False,
-                caches=caches,
-                seed=seed,
-                twins=changed.twins[side] if changed else None,
-            )
-            for side, snapshot in snapshots.led_by(leader).items()
-        }
+        self._snapshots, self.cases, self.trials, self._changed = snapshots, cases, trials, changed
         self._visits = {
             each: _Visit(
                 bool(changed)
@@ -80,12 +86,13 @@ class PlainPair:
         self.meanwhile: Callable[[Callable[[], None]], object] | None = None
 
     def import_ahead(self, side: Side) -> None:
-        began = time.monotonic()
+        began, seconds = time.monotonic(), 0.0
         try:
-            self.trials[side].import_ahead({side: self.cases[0].jobs[side]})
+            seconds = self.trials[side].import_ahead({side: self.cases[0].jobs[side]})
         except SideError:  # it will fail again, where the case can be blamed
             self.trials[side].stop()
-        self._import_seconds = time.monotonic() - began
+        # The next pair will not have started early.
+        self._import_seconds = max(seconds, time.monotonic() - began)
 
     def measure(self, share: float, allowance: float, before: Callable[[Evidence], None]) -> None:
         """A case's `share` of the budget is seconds, like its `allowance` for calls in a row."""

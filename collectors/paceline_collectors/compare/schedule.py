@@ -93,7 +93,7 @@ def compare(
                 evidence.fail(failure.side, failure.error)
             run.paired = Paired(base.name, [pair_of(evidence, run) for evidence in cases])
             return run
-        schedule = _Schedule(snapshots, listener, terms, Countdown(budget))
+        schedule = _Schedule(snapshots, listener, terms, Countdown(budget), stack)
         run.paired = paired = Paired(base.name, [])
         try:
             schedule.measure(files)
@@ -125,13 +125,20 @@ def compare(
 
 class _Schedule:
     def __init__(
-        self, snapshots: Both[Snapshot], listener: Listener, terms: Terms, countdown: Countdown
+        self,
+        snapshots: Both[Snapshot],
+        listener: Listener,
+        terms: Terms,
+        countdown: Countdown,
+        cleanup: ExitStack,
     ) -> None:
         self._snapshots, self._listener, self._terms = snapshots, listener, terms
         self.countdown = countdown
         deadline = math.inf if countdown.budget.stretches else countdown.deadline
-        self._groups = planning.groups_of(planning.cases_of(snapshots, terms, deadline))
         self._runner = Runner(snapshots, self._tell, self._decide)
+        cleanup.callback(self._runner.stop_the_early)
+        self._runner.start_early()
+        self._groups = planning.groups_of(planning.cases_of(snapshots, terms, deadline))
         # The seconds of a pair, where the evidence does not have them; or the least that it takes.
         self._seconds: dict[Evidence, float] = {}
         self._told: set[Evidence] = set()

@@ -81,7 +81,7 @@ class Measurement:
         case = self.case
         if card.clock:
             known = {"GPU clock (MHz)": card.clock, "other GPU processes": card.other_processes}
-            case.counters = case.counters or dict(known)
+            case.counters = case.counters or {name: float(each) for name, each in known.items()}
         if card.is_shared or card.throttle:
             case.spoiled_by = SHARED_GPU if card.is_shared else THROTTLED.format(card.throttle)
 

@@ -32,8 +32,12 @@ def for_listing(source: str, snapshot: Snapshot) -> Imports:
 def guess(address: Address, snapshot: Snapshot) -> tuple[str, ...]:
     """The libraries that a set-up may get through the project's own modules, while that is not
     known. A process that has imported one in vain is of no use."""
-    is_known = for_case(address, snapshot) or (address.source, snapshot.slot) in _misleading
-    return () if is_known else _read_from(address.source, snapshot, _ANYWHERE)
+    return () if for_case(address, snapshot) else guess_for_file(address.source, snapshot)
+
+
+def guess_for_file(source: str, snapshot: Snapshot) -> tuple[str, ...]:
+    is_misleading = (source, snapshot.slot) in _misleading
+    return () if is_misleading else _read_from(source, snapshot, _ANYWHERE)
 
 
 def _read_from(source: str, snapshot: Snapshot, pattern: re.Pattern[bytes]) -> tuple[str, ...]:

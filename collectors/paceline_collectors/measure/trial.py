@@ -108,15 +108,28 @@ class Trial:
     ) -> None:
         self.stop()
 
-    def import_ahead(self, jobs: Jobs) -> None:
-        """What fresh processes can do beside others, since it touches no port, file or device."""
-        self._jobs = jobs
+    def start_early(self, source: str) -> None:
+        """Its fresh processes import what that file seems to, while its cases are being listed."""
         for side, snapshot in self._snapshots.items():
-            sure = preloading.for_fresh(jobs[side].address, snapshot)
-            guessed = () if self._twins else preloading.guess(jobs[side].address, snapshot)
-            self._guessed[side] = {*guessed} - {*sure}
-            self.ask(side, Import((*guessed, *sure)))
+            libraries = preloading.guess_for_file(source, snapshot)
+            self._workers[side] = worker = Worker(snapshot, None, self._seed, source)
+            self._is_cold[side], self._guessed[side] = True, {*libraries}
+            worker.import_meanwhile(libraries)
+
+    def import_ahead(self, jobs: Jobs) -> float:
+        """What fresh processes can do beside others, since it touches no port, file or device.
+        Returns the seconds that their imports have taken."""
+        self._jobs, seconds = jobs, 0.0
+        for side, snapshot in self._snapshots.items():
+            address = jobs[side].address
+            if early := self._workers.get(side):
+                early.share_caches_with(preloading.key_of(address), self._caches)
+            sure = preloading.for_fresh(address, snapshot)
+            guessed = () if self._twins else preloading.guess(address, snapshot)
+            self._guessed[side] = {*self._guessed.get(side, ()), *guessed} - {*sure}
+            seconds += self.ask(side, Import((*guessed, *sure)))
         self._jobs = {}
+        return seconds
 
     def make_parents(self, jobs: Jobs) -> None:
         """Those that forked trials will need, now that this one's processes have started."""

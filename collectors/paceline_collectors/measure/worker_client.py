@@ -22,6 +22,7 @@ from ..results.privacy import LEFT_OUT, UNAVAILABLE
 from ..worker.protocol import (
     Close,
     Finish,
+    Import,
     Outcome,
     Reply,
     Report,
@@ -95,6 +96,10 @@ def new_seed() -> int:
     return 1 + secrets.randbelow(2**31)
 
 
+def _caches_of(snapshot: Snapshot, workload: Hashable, number: int) -> Path:
+    return snapshot.scratch / hashlib.sha256(repr((workload, number)).encode()).hexdigest()[:12]
+
+
 class Worker:
     """A new process that runs a snapshot's workloads, one request at a time."""
 
@@ -115,8 +120,8 @@ class Worker:
         # On the monotonic clock.
         self.deadline = math.inf
         self._has_tear_down, self._may_have_children = False, True
-        name = hashlib.sha256(repr((workload, caches)).encode()).hexdigest()[:12]
-        self._caches, self.trace = snapshot.scratch / name, Trace(snapshot)
+        self._caches, self.trace = _caches_of(snapshot, workload, caches), Trace(snapshot)
+        self._unanswered: Import | None = None
         own = self.trace.variables | variables.compiler_caches(project, self._caches)
         settings = settings_of(snapshot, own)
         # The worker enters the snapshot itself; only the loader's paths must be there before.
@@ -134,6 +139,16 @@ class Worker:
     def has_cached(self) -> bool:
         """Whether a compiler has left anything on disk for the next worker."""
         return any(path.is_file() for path in self._caches.rglob("*"))
+
+    def import_meanwhile(self, libraries: tuple[str, ...]) -> None:
+        """The next request waits for that."""
+        self._unanswered = Import(libraries)
+        self._channel.send(self._unanswered)
+
+    def share_caches_with(self, workload: Hashable, caches: int) -> None:
+        """For one that was started before its workload was known."""
+        self._caches.mkdir(exist_ok=True)
+        _caches_of(self._snapshot, workload, caches).symlink_to(self._caches)
 
     def start(
         self, request: Start, patience: float = math.inf, guessed: Iterable[str] = ()
@@ -169,8 +184,15 @@ class Worker:
 
     def ask(self, request: Request[Reply], patience: float = math.inf) -> Reply:
         """`patience` is seconds, if it may take less than what is left of the time limit."""
-        self._idle, began = False, time.monotonic()
+        earlier, self._unanswered = self._unanswered, None
+        if earlier:
+            self._reply_to(earlier, patience)
+        self._idle = False
         self._channel.send(request)
+        return self._reply_to(request, patience)
+
+    def _reply_to(self, request: Request[Reply], patience: float) -> Reply:
+        began = time.monotonic()
         try:
             outcome, value = self._channel.receive(
                 min(patience, self._remaining, self.deadline - began)

@@ -317,13 +317,13 @@ class Probe(Request[Device]):
 
 
 @_message
-class Import(Request[None]):
+class Import(Request[float]):
     """Libraries that the case is about to import itself. They count towards its set-up."""
 
     libraries: tuple[str, ...]
 
-    def answer(self, session: "Session") -> None:
-        session.import_ahead(self.libraries)
+    def answer(self, session: "Session") -> float:
+        return session.import_ahead(self.libraries)
 
 
 @_message

@@ -105,13 +105,15 @@ class Session:
             self._watcher.is_pristine,
         )
 
-    def import_ahead(self, libraries: tuple[str, ...]) -> None:
+    def import_ahead(self, libraries: tuple[str, ...]) -> float:
+        """Returns the seconds of all such imports so far."""
         # On the CPU: other processes are importing too, and the disk may be cold.
         start = time.thread_time()
         for name in libraries:
             with suppress(Exception):  # the case's own import will say why
                 importlib.import_module(name)
         self._loading += time.thread_time() - start
+        return self._loading
 
     def start(self, request: Start) -> Started:
         address = request.address

@@ -61,6 +61,7 @@ def compare(repo, monkeypatch):
             together.wait()
             now[0] += importing * (Side.HEAD in jobs)
             together.wait()
+            return 0
 
         together = threading.Barrier(2)
         monkeypatch.setattr(trial.Trial, "start", timed_start)

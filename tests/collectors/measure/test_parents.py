@@ -68,6 +68,15 @@ def test_a_pair_shares_a_parent_and_a_core(repo, site):
         )
 
 
+def test_the_first_pair_imports_while_the_cases_are_listed(repo, site, tmp_path):
+    (marks := tmp_path / "marks").mkdir()
+    site.write({"pandas.py": PANDAS + f"\nopen('{marks}/' + str(PID), 'w')"})
+    # The listing's parent, and a fresh process for each side.
+    wait = f"\nimport os, time\nwhile len(os.listdir('{marks}')) < 3: time.sleep(0.01)"
+    repo.commit({"cost.py": USES + wait})
+    assert repo.compared("HEAD", "HEAD", "--budget", "60")[0]["verdict"] == "unchanged"
+
+
 def test_a_step_with_several_threads_keeps_its_cores(repo, site):
     work = (
         "(t := __import__('threading').Thread(target=sum, args=[range(10**6)])).start(); t.join()"
