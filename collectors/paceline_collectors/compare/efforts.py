@@ -8,7 +8,7 @@ from ..measure.sides import Side
 from ..metrics.definition import Source
 from ..metrics.tails import MEAN
 from ..worker.protocol import Tail
-from ..worker.sampling import QUEUE_CALLS, STALL_CALLS, THOROUGH_CALLS, Effort
+from ..worker.sampling import QUEUE_CALLS, SLOW_SAMPLES, STALL_CALLS, THOROUGH_CALLS, Effort
 from .evidence import SHORT_START, Evidence
 
 # Seconds. Short samples follow the machine's changing speed closely.
@@ -18,6 +18,9 @@ SAMPLE_SECONDS = 0.004
 _WATCH, _OF_THE_ALLOWANCE = 0.4, 0.15
 _FIRST = Effort(_WATCH, 5, SAMPLE_SECONDS, max_warm_up=1.0, queue_calls=QUEUE_CALLS)
 _IF_GROSS = replace(_FIRST, samples=3, max_warm_up=0.1)
+# Where its samples would take more than this share of the allowance, a loop makes fewer, after one
+# call to warm up: more pairs then say more than longer ones.
+_FOR_SAMPLES = 0.4
 # A look loops for this share of a case's time, and at most for these seconds.
 _LOOK_SHARE, _LONGEST_LOOK = 0.03, 0.06
 # Seconds of a later plain loop, once it has reached its level.
@@ -45,6 +48,9 @@ def look(seconds: float) -> Effort:
 def plain(evidence: Evidence, side: Side, allowance: float) -> Effort:
     """It looks for no stalls yet."""
     usual = _IF_GROSS if evidence.looks_gross else _FIRST
+    cost = max((pair.sides[side].looped.cost for pair in evidence.looks), default=0)
+    if usual.samples * cost > _FOR_SAMPLES * allowance:
+        usual = replace(usual, samples=SLOW_SAMPLES, max_warm_up=min(usual.max_warm_up, cost / 2))
     if not evidence.plain:
         return replace(usual, seconds=_watch(allowance), allowance=allowance)
     return replace(
