@@ -28,8 +28,6 @@ _TURNS_FOR_METRICS = 3
 _OF_A_GROSS_CHANGE = 0.05
 # Seconds that a pair usually gets, and how many times that it waits for undisturbed turns.
 _MIN_PATIENCE, _WAIT_FOR_QUIET = 0.25, 12
-# While nothing points to a stall, looking for one takes at most this share of the time left.
-_OF_THE_REST = 1 / 8
 # A side hangs, as on the other's frozen server, if a request takes this many times as long as a
 # whole pair has, and these seconds more.
 _HANGS_AFTER, _HANG_SECONDS = 2, 5.0
@@ -145,7 +143,7 @@ def _tails(trial: Trial, evidence: Evidence, cost: float, allowance: float) -> B
     patience, trial.patience = trial.patience, trial.patience + 2 * allowance
     calls = sampling.calls_to_scan(cost, allowance, wanted := efforts.heads_calls(evidence))
     if evidence.hits(Source.SCAN) <= 0:
-        calls = int(max(1, min(calls, _OF_THE_REST * (trial.deadline - time.monotonic()) / cost)))
+        calls = min(calls, efforts.calls_left(evidence, cost, allowance))
     head = trial.ask(
         Side.HEAD, Scan(calls, confirms=wanted > 1 and not efforts.stalls_often(evidence))
     )

@@ -102,6 +102,11 @@ def heads_calls(evidence: Evidence) -> int:
     return calls
 
 
+def calls_left(evidence: Evidence, cost: float, allowance: float) -> int:
+    """While nothing points to a stall, a case's aided pairs share one allowance."""
+    return max(1, int(allowance / cost) - sum(p.sides.head.tail.calls for p in evidence.aided))
+
+
 def bases_calls(evidence: Evidence, head: Tail | None) -> int:
     """Only head's stalls can be a regression, so base is scanned if head has any. `head` is None
     where base goes first."""

@@ -18,6 +18,7 @@ from paceline_collectors.project import Project, Revision
 from paceline_collectors.results import public
 from paceline_collectors.results.format import Case, Machine, Pair, Paired, Run
 from paceline_collectors.worker import repeating, usage
+from paceline_collectors.worker.protocol import Scan
 from paceline_reporter.findings.comparison import Comparison
 from paceline_reporter.output.terminal import show_comparison
 from repos import FAKE_BENCH, FAKE_CLOCK
@@ -115,6 +116,19 @@ def test_slow_imports_keep_no_forked_pair_out_of_the_budget(compare):
     head, budget = {"cost.py": "SECONDS = 0.02 / 2"}, Budget(45, stretches=False)
     pairs, _, _, spent, _ = compare(head, budget, base=base, importing=25)
     assert (pairs["decode"].verdict, spent < 45) == ("unchanged", True)
+
+
+def test_a_slow_steps_later_processes_share_their_time_to_look_for_stalls(compare, monkeypatch):
+    scanned, ask = [], trial.Trial.ask
+
+    def noted(self, side, request):
+        scanned.extend([request.calls] if isinstance(request, Scan) and side is Side.HEAD else [])
+        return ask(self, side, request)
+
+    monkeypatch.setattr(trial.Trial, "ask", noted)
+    base = {"bench.py": FAKE_BENCH, "cost.py": "SECONDS = 0.125"}
+    pairs, *_ = compare({"cost.py": "SECONDS = 1 / 8"}, Budget(45, stretches=False), base=base)
+    assert (pairs["decode"].verdict, scanned[:3]) == ("unchanged", [30, 15, 1])
 
 
 def test_a_case_that_lists_a_folder_uses_the_files_that_are_added_to_it(compare):
