@@ -3,6 +3,7 @@
 Usage: python benchmarks/gpu.py verdicts REPOSITORY [TRIALS]
        python benchmarks/gpu.py changes REPOSITORY...
        python benchmarks/gpu.py bursts REPOSITORY
+       python benchmarks/gpu.py small [TRIALS]
        python benchmarks/gpu.py bisect [TRIALS]
        python benchmarks/gpu.py others [NAME...]
 
@@ -10,6 +11,7 @@ verdicts  REPOSITORY has the tags base, same (a no-op) and slower (every case is
 changes   each REPOSITORY has the tags base, same and head; the budget is 45 s
 bursts    `run` on a free card, then `run` and `verdicts` beside a job that fills it in bursts;
           it deletes REPOSITORY/results
+small     a no-op and a 4% slowdown of a launch-bound decoder, against starting torch on CUDA
 bisect    a 4% slowdown of a launch-bound decoder, among 16 commits
 others    a no-op and a slowdown of each of: triton, compiled, llm
 """
@@ -195,6 +197,18 @@ def bursts(folder):
             neighbour.kill()
 
 
+def small(trials=1):
+    with tempfile.TemporaryDirectory() as folder:
+        base, *heads = history(folder, DECODER, [0, 0, 4])
+        for head in heads * int(trials):
+            start = time.perf_counter()
+            subprocess.run([sys.executable, "-c", "import torch; torch.ones(1).cuda()"], check=True)
+            floor = time.perf_counter() - start
+            found, seconds = paceline(folder, "compare", base, head)
+            print(f"{seconds / floor:.1f} times a start of {floor:.1f} s:", end=" ")
+            show(found, seconds)
+
+
 def bisect(trials=3):
     for _ in range(int(trials)):
         with tempfile.TemporaryDirectory() as folder:
@@ -214,5 +228,5 @@ def others(*names):
 
 
 if __name__ == "__main__":
-    modes = (verdicts, changes, bursts, bisect, others)
+    modes = (verdicts, changes, bursts, small, bisect, others)
     {mode.__name__: mode for mode in modes}[sys.argv[1]](*sys.argv[2:])
