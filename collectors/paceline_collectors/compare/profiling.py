@@ -164,7 +164,11 @@ def _by_operators(
     if not (passes and is_same and device_time.passes(profiler, inquiry.cost)[0].with_operators):
         passes = by_operators.take(inquiry, profiler, 0, prepare)
     found = by_operators.on_the_device(passes, inquiry.change)
-    is_on_the_device = found.explains or by_operators.overlap(passes, inquiry.change)
-    if is_on_the_device or not any(each.head.on_host for each in passes):
+    overlaps = by_operators.overlap(passes, inquiry.change)
+    if found.lacks and not (found.explains or overlaps):  # three passes prove only a stark change
+        with suppress(OutOfTimeError):
+            passes += by_operators.take(inquiry, profiler, 0, prepare)
+        found = by_operators.on_the_device(passes, inquiry.change)
+    if found.explains or overlaps or not any(each.head.on_host for each in passes):
         return f"{profiler}, device time", found
     return f"{profiler}, host time", by_operators.of_the_host(inquiry, profiler, prepare)

@@ -8,6 +8,7 @@ from paceline_collectors.causes import operators
 from paceline_collectors.causes.shares import Change
 from paceline_collectors.cuda.activity import Activity, busy_seconds, plain_name
 from paceline_collectors.measure.sides import Both
+from profiles import explained
 
 BENCH = """
 import ctypes, sys
@@ -144,6 +145,15 @@ def test_a_disturbed_value_says_so_and_makes_no_step(repo):
 )
 def test_a_kernel_goes_by_its_bare_name(symbol, name):
     assert plain_name(symbol) == name
+
+
+def test_a_kernel_whose_time_scatters_is_profiled_again_until_it_is_named(repo):
+    commit(repo, "launch(5000)")
+    commit(
+        repo, "launch(next(micros))", "micros = __import__('itertools').cycle([5070, 5100, 5130])"
+    )
+    profile = explained(repo, Change(5e-3, 1.02, 1.02), devices=("cuda",))
+    assert [operator.name for operator in profile.operators] == ["scale"]
 
 
 def test_kernels_that_a_compiler_has_renumbered_are_matched():
