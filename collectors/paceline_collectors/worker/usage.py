@@ -100,12 +100,13 @@ class Usage:
                 self._listed.add(os.path.abspath(os.fsdecode(arguments[0] or ".")))  # noqa: PTH100
 
     def _lists_otherwise(self, folder: str) -> bool:
-        def names(place: str) -> set[str]:
-            return {name for name in os.listdir(place) if name != "__pycache__"}  # noqa: PTH208
+        def names(place: str) -> set[str] | None:
+            # A search for packages' metadata tries every entry of `sys.path`, there or not.
+            with suppress(OSError):
+                return {name for name in os.listdir(place) if name != "__pycache__"}  # noqa: PTH208
+            return None
 
-        with suppress(OSError):
-            return bool(twin := self._twin(folder)) and names(folder) != names(twin)
-        return True
+        return bool(twin := self._twin(folder)) and names(folder) != names(twin)
 
     def _twin(self, path: str) -> str:
         if not any(within(path, same) for same in self._twins.alike):

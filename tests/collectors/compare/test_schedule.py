@@ -134,7 +134,11 @@ def test_a_slow_steps_later_processes_share_their_time_to_look_for_stalls(compar
 def test_a_case_that_lists_a_folder_uses_the_files_that_are_added_to_it(compare):
     base = {
         "pages/a.md": "",
-        "cost.py": costs("import os\n", of2="len(os.listdir('pages')) / 10 + 1"),
+        "cost.py": costs(
+            "import glob, os\n",
+            of1="len(glob.glob('nowhere/*')) + 1",
+            of2="len(os.listdir('pages')) / 10 + 1",
+        ),
     }
     pairs, *_ = compare({"pages/b.md": ""}, Budget(12, stretches=False), base=base)
     assert (pairs["case2"].verdict, pairs["case1"].note) == ("regression", public.UNTOUCHED)
