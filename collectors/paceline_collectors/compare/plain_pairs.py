@@ -180,8 +180,9 @@ class PlainPair:
     def _add(self, evidence: Evidence, visit: _Visit) -> None:
         if visit.spared:
             evidence.spares_reset = all(visit.spared.values())
-            if any(visit.spared.values()) and not evidence.spares_reset:
-                return  # one side has had the warmer caches
+            # One side has had the warmer caches. A watched look still shows what the case uses.
+            if any(visit.spared.values()) and not (evidence.spares_reset or self._changed):
+                return
         sides = Both.of(visit.seen)
         estimate = estimates.of_values(sides.base.seconds, sides.head.seconds)
         ahead = self._import_seconds / len(self.cases)

@@ -4,6 +4,7 @@ import ast
 import random
 import threading
 from collections import Counter
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -129,6 +130,18 @@ def test_a_slow_steps_later_processes_share_their_time_to_look_for_stalls(compar
     base = {"bench.py": FAKE_BENCH, "cost.py": "SECONDS = 0.125"}
     pairs, *_ = compare({"cost.py": "SECONDS = 1 / 8"}, Budget(45, stretches=False), base=base)
     assert (pairs["decode"].verdict, scanned[:3]) == ("unchanged", [30, 15, 1])
+
+
+def test_a_look_counts_though_only_one_side_could_spare_its_reset(compare, monkeypatch):
+    start = trial.Trial.start
+
+    def spared_on_the_base(self, jobs, **named):
+        start(self, jobs, **named)
+        self.started = {s: replace(v, spares_reset=s is Side.BASE) for s, v in self.started.items()}
+
+    monkeypatch.setattr(trial.Trial, "start", spared_on_the_base)
+    pairs, *_ = compare({"cost.py": costs(of3=1.05)}, Budget(8, stretches=False))
+    assert sum(pair.note == public.UNTOUCHED for pair in pairs.values()) == CASES - 1
 
 
 def test_a_case_that_lists_a_folder_uses_the_files_that_are_added_to_it(compare):
