@@ -93,6 +93,7 @@ def test_a_commands_script_is_product_even_among_the_helpers(project, command):
     assert project.compared("HEAD~", code=1)[0]["series"] == "score / t"
 
 
+@pytest.mark.slow
 def test_an_edit_to_the_variables_gets_a_bridge(project):
     project.commit({"paceline.toml": "variables = {TIMES = 10, OMP_PROC_BIND = 'true'}"})
     for _ in range(3):

@@ -39,6 +39,7 @@ def makefile(flag):
     return f"libk.so: k.o\n\tcc -shared -o $@ $<\nk.o: kernel.c\n\tcc -DFLAG={flag} -c -o $@ $<\n"
 
 
+@pytest.mark.slow
 def test_pip_installs_into_the_commits_own_environment(repo):
     repo.write(
         {

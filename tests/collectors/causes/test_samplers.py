@@ -97,6 +97,7 @@ def test_a_wait_is_followed_into_the_server(repo):
         pytest.param("lambda: lib.subprocess.run('./app')", "cc -g -o app k.c", id="a child"),
     ],
 )
+@pytest.mark.slow
 def test_a_c_function_is_named_with_its_place(repo, step, build):
     repo.write({"bench.py": BENCH.format(step or None), "lib.py": "import ctypes, subprocess"})
     for size in (100_000, 10_000_000):

@@ -131,6 +131,7 @@ def lucky():
     assert [r["series"].split()[0] for r in results if r["output_difference"]] == ["exact"]
 
 
+@pytest.mark.slow
 def test_a_commit_is_compared_with_itself_only_on_purpose(repo):
     first, _ = repo.costs(1, 2)
     for accident in (["main"], ["HEAD"], ["main", "HEAD"]):

@@ -118,6 +118,7 @@ def test_not_collected(timed): timed(spend, 1)
 }
 
 
+@pytest.mark.slow
 def test_the_projects_own_settings_fixtures_and_ways_of_timing_hold(repo):
     repo.commit(REACHED)
     repo.paceline("run", "--quick")

@@ -98,6 +98,7 @@ def test_a_crash_is_published_with_the_rest(repo, remote):
     assert len(remote.clone("reader").export()) == 1
 
 
+@pytest.mark.slow
 def test_a_long_lived_clone_follows_the_remote_without_being_touched(repo, remote):
     (first,) = push(repo, 1)
     clone = remote.clone("cron")

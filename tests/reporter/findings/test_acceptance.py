@@ -41,6 +41,7 @@ def test_one_settles_all_machines_and_its_reason_can_be_corrected(repo):
         assert [change["reason"] for change in repo.json("check")["changes"]] == [reason] * 2
 
 
+@pytest.mark.slow
 def test_the_comments_command_has_each_series_own_size_and_wrong_outputs(repo):
     more = """
 from paceline import Step

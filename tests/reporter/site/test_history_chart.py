@@ -87,6 +87,7 @@ def test_the_nearest_point_answers_and_a_click_pins_it(visit, project):
         expect(pinned.get_by_role("link", name=text)).to_have_attribute("href", f"{forge}/{path}")
 
 
+@pytest.mark.slow
 def test_an_outlier_flattens_nothing_and_zoom_rescales_the_axis_and_its_unit(chart):
     page = chart()
     assert 400 <= max(heights(page)) <= 600
@@ -102,6 +103,7 @@ def test_an_outlier_flattens_nothing_and_zoom_rescales_the_axis_and_its_unit(cha
     expect(page.locator(DOTS)).to_have_count(60)
 
 
+@pytest.mark.slow
 def test_a_pinch_zooms_the_chart_and_not_the_page_and_a_tap_pins(chart):
     page = chart(has_touch=True, is_mobile=True, viewport={"width": 390, "height": 800})
     x, y = centre(page.locator(".plot"))

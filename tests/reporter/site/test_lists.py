@@ -150,6 +150,7 @@ def test_a_failing_series_is_not_called_steady(visit, folder):
     expect(row).not_to_contain_text("steady")
 
 
+@pytest.mark.slow
 def test_the_commands_for_an_import_work_as_pasted(visit, repo):
     commits = [repo.commit() for _ in range(12)]
     name, values = "-it's[a b]", [1] * 6 + [2] * 6

@@ -48,6 +48,7 @@ def test_the_reason_for_accepting_one_series_shows(visit, folder):
         expect(page.locator("main")).to_contain_text("exact sums")
 
 
+@pytest.mark.slow
 def test_a_limit_is_a_line_and_any_value_can_be_drawn_against(visit, folder):
     folder.write({"paceline.toml": '[limits]\nloss = "0.5 points"'})
     load(folder, rows([-2, -1, 0, 1, 1, 1], "loss", unit="points", better="lower"))
