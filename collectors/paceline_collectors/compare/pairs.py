@@ -92,7 +92,7 @@ class Pairs:
     def has_only_a_card(self) -> bool:
         """Whether it works on a GPU, and has no helpers."""
         has_card = all(side.started.has_card for pair in self.looks for side in pair.sides)
-        return has_card and not any(c.has_helpers or c.has_children for c in self.conducts)
+        return has_card and not any(c.has_helpers for c in self.conducts)
 
     def file(self, pair: PairSeen, *, is_plain: bool, may_reopen: bool) -> None:
         if is_plain and pair.is_brief:

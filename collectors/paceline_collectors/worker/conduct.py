@@ -67,7 +67,6 @@ class Observer:
         queued = {thread: now - self._queued.get(thread, 0) for thread, now in _queued().items()}
         living = bool(process_tree.descendants())
         has_children = living or process_tree.ended_children_seconds() > self._ended
-        may_queue = living or threading.active_count() > 1
         is_alone = not has_children and threads < _ALONE * real
         own_queued = queued.get(threading.get_native_id(), 0)
         # Its own threads and processes may keep each other waiting, which is no one else's doing.
@@ -76,8 +75,7 @@ class Observer:
         return Conduct(
             is_alone,
             has_children,
-            has_helpers=has_children or may_queue,
-            may_queue=may_queue,
+            may_queue=living or threading.active_count() > 1,
             waits=is_real and real - own - own_queued - excused > _WAITING * real,
             disturbed=min(1, lost / real) if is_real else 0,
         )

@@ -185,14 +185,16 @@ class Conduct:
     # Whether its own thread does all the work.
     is_alone: bool
     has_children: bool
-    # Children, or other Python threads.
-    has_helpers: bool
-    # Whether any of those outlast a call, so that there may be queues between them and the step.
+    # Whether children or other Python threads outlast a call, with queues to the step perhaps.
     may_queue: bool
     # Whether its own thread sleeps, other than for want of a CPU.
     waits: bool
     # The share of the time that processes outside its tree took from it.
     disturbed: float
+
+    @property
+    def has_helpers(self) -> bool:
+        return self.has_children or self.may_queue
 
 
 @_message

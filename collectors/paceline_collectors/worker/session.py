@@ -137,7 +137,11 @@ class Session:
         self._adopt_gpu(address, allocations)
         self._backend.reset_peak_memory()
         is_spared = None
-        if request.without_reset is None and isinstance(self._step, AdoptedStep):
+        if (
+            request.without_reset is None
+            and isinstance(self._step, AdoptedStep)
+            and self._step.state
+        ):
             from .repeating import can_spare_the_reset
 
             is_spared = can_spare_the_reset(self._step, self._set_up_alone)
